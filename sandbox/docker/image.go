@@ -19,6 +19,7 @@ import (
 
 	"github.com/sag/sag/internal/micromamba"
 	"github.com/sag/sag/sandbox"
+	"github.com/sag/sag/sandbox/internal/guest"
 	"github.com/sag/sag/sandbox/internal/rules"
 )
 
@@ -27,6 +28,37 @@ var imageScript string
 
 var basePackages = []string{
 	"build-essential", "bzip2", "ca-certificates", "curl", "git", "netbase", "pkg-config", "procps", "socat", "tzdata", "unzip", "xz-utils", "zip",
+	// Builds in other languages count on the system's Python. Before version 10, node-gyp also needs
+	// distutils, which only setuptools has since Python 3.12.
+	"python3", "python3-setuptools",
+}
+
+// A recipe holds all that shapes the image. The build takes its inputs from it, and the tag is its
+// digest, so that an engine never serves an image that another recipe made.
+type recipe struct {
+	Base       string
+	Packages   []string
+	Script     string
+	Changes    []string
+	Micromamba string
+	// Guest is the scripts that install the packages and run Script.
+	Guest string
+	// Container is the build container's configuration, which a commit keeps.
+	Container *container.Config
+}
+
+func (d *Driver) recipe(ctx context.Context, base string) (recipe, error) {
+	config, _, err := d.workspace(sandbox.Info{}, "", base).template(ctx, nil)
+	return recipe{
+		Base: base, Packages: basePackages, Script: imageScript, Micromamba: micromamba.Version, Guest: guest.Scripts(), Container: config,
+		Changes: []string{`ENTRYPOINT ["/usr/bin/env"]`, `CMD ["bash"]`, `LABEL ` + labelOwner + `=""`},
+	}, err
+}
+
+func (r recipe) tag() string {
+	text, _ := json.Marshal(r) // plain data
+	digest := sha256.Sum256(text)
+	return fmt.Sprintf("sag-base:%x", digest[:8])
 }
 
 // Image returns the tag of the workspaces' image. If the engine lacks it, it is built, on the
@@ -36,8 +68,11 @@ func (d *Driver) Image(ctx context.Context, hostNetwork bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	recipe := sha256.Sum256(fmt.Append(nil, base.ID, basePackages, imageScript, micromamba.Version))
-	tag := fmt.Sprintf("sag-base:%x", recipe[:8])
+	recipe, err := d.recipe(ctx, base.ID)
+	if err != nil {
+		return "", err
+	}
+	tag := recipe.tag()
 	if _, err := d.api.ImageInspect(ctx, tag); !errdefs.IsNotFound(err) {
 		return tag, err
 	}
@@ -54,7 +89,7 @@ func (d *Driver) Image(ctx context.Context, hostNetwork bool) (string, error) {
 		return tag, err
 	}
 	fmt.Fprintf(d.config.Log, "Building the sandbox's image from %s, once. It takes a minute or two.\n", d.config.BaseImage)
-	if err := d.build(ctx, base, tag, hostNetwork); err != nil {
+	if err := d.build(ctx, recipe, base.Architecture, hostNetwork); err != nil {
 		return "", fmt.Errorf("building the sandbox's image from %s: %w", d.config.BaseImage, err)
 	}
 	return tag, nil
@@ -62,11 +97,11 @@ func (d *Driver) Image(ctx context.Context, hostNetwork bool) (string, error) {
 
 // build works in a container and commits it. Unlike the steps of a Dockerfile, a container gets the
 // host's settings and forwarder as any workspace does, and the image keeps none of them.
-func (d *Driver) build(ctx context.Context, base image.InspectResponse, tag string, hostNetwork bool) error {
-	path, err := micromamba.Release(ctx, d.config.CacheDir, base.Architecture, d.config.Log)
+func (d *Driver) build(ctx context.Context, r recipe, architecture string, hostNetwork bool) error {
+	path, err := micromamba.Release(ctx, d.config.CacheDir, architecture, d.config.Log)
 	if err != nil {
 		// Where the release is out of reach, the user's own may fit. The script tries it.
-		if path = micromamba.OnPath(base.Architecture); path == "" {
+		if path = micromamba.OnPath(architecture); path == "" {
 			return err
 		}
 	}
@@ -76,7 +111,7 @@ func (d *Driver) build(ctx context.Context, base image.InspectResponse, tag stri
 	}
 	defer program.Close()
 
-	w := d.workspace(sandbox.Info{Spec: sandbox.Spec{Name: "sag-base", HostNetwork: hostNetwork}, Driver: d.Name()}, newID(), base.ID)
+	w := d.workspace(sandbox.Info{Spec: sandbox.Spec{Name: "sag-base", HostNetwork: hostNetwork}, Driver: d.Name()}, newID(), r.Base)
 	defer func() { w.Close(); _ = d.removeOwned(context.WithoutCancel(ctx), w.id) }()
 	mode, err := w.network(ctx)
 	if err != nil {
@@ -88,15 +123,13 @@ func (d *Driver) build(ctx context.Context, base image.InspectResponse, tag stri
 	if err := rules.Attach(ctx, w.config.Settings, w); err != nil {
 		return err
 	}
-	if err := w.InstallPackages(ctx, basePackages, nil); err != nil {
+	if err := w.InstallPackages(ctx, r.Packages, nil); err != nil {
 		return err
 	}
-	if err := w.Project.AsRoot(ctx, sandbox.Command{Stdin: program}, imageScript); err != nil {
+	if err := w.Project.AsRoot(ctx, sandbox.Command{Stdin: program}, r.Script); err != nil {
 		return err
 	}
-	_, err = d.api.ContainerCommit(ctx, w.container, container.CommitOptions{
-		Reference: tag, Changes: []string{`ENTRYPOINT ["/usr/bin/env"]`, `CMD ["bash"]`, `LABEL ` + labelOwner + `=""`},
-	})
+	_, err = d.api.ContainerCommit(ctx, w.container, container.CommitOptions{Reference: r.tag(), Changes: r.Changes})
 	return err
 }
 

@@ -11,6 +11,7 @@ echo 'sag:x:1000:1000::/home/sag:/bin/bash' >>/etc/passwd
 echo 'sag:x:1000:' >>/etc/group
 install -d -o 1000 -g 1000 /workspace /home/sag /opt/sag/toolchains /opt/sag/dependencies
 
-# Nothing of this host's settings stays in the image.
-rm -rf /opt/sag/etc /opt/sag/run /var/lib/apt/lists/*
+# Nothing of this host's settings stays in the image, nor the digest that says they are in place.
+# The session's own file must stay: without it this command could not report its end.
+rm -rf /opt/sag/etc /opt/sag/run/????????????????* /var/lib/apt/lists/*
 update-ca-certificates --fresh

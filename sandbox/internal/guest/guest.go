@@ -25,6 +25,11 @@ var (
 	relayScript string
 )
 
+// Scripts returns the text of all that a Session runs to install packages or for AsRoot.
+func Scripts() string {
+	return commonScript + sessionScript + commandScript + rules.AptScript + installScript
+}
+
 // Idle is the script of a container's first process. bash reaps the orphans that it inherits.
 const Idle = `trap exit TERM; while :; do sleep infinity & wait $!; done`
 
