@@ -66,11 +66,29 @@ type Spec struct {
 	// CPUs and Memory, in bytes, limit commands where the driver can. Zero is the driver's default.
 	CPUs   float64 `json:"cpus,omitempty"`
 	Memory int64   `json:"memory,omitempty"`
-	// HostNetwork shares the host's network, its loopback included.
+	// HostNetwork shares the host's network, its loopback included. Network then does not count.
 	HostNetwork bool `json:"host_network,omitempty"`
+	// Network says what the workspace reaches from a network of its own.
+	Network NetworkMode `json:"network,omitempty"`
+	// RemoteHost is the host of the project's git remote, which stays open like Settings.AllowHosts.
+	RemoteHost string `json:"remote_host,omitempty"`
 	// Labels are kept with the workspace and returned by List.
 	Labels map[string]string `json:"labels,omitempty"`
 }
+
+// A NetworkMode says what a workspace reaches, besides its own services. No mode opens the host's
+// loopback, link-local addresses, or the others at which clouds serve credentials.
+type NetworkMode string
+
+// The modes.
+const (
+	// NetworkIsolated is the internet, the resolver, and the private hosts of Settings.AllowHosts.
+	NetworkIsolated NetworkMode = ""
+	// NetworkLocal is the internet and all private networks.
+	NetworkLocal NetworkMode = "local"
+	// NetworkNone is nothing.
+	NetworkNone NetworkMode = "none"
+)
 
 // Info describes a workspace that exists.
 type Info struct {

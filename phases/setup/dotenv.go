@@ -45,7 +45,7 @@ func withDotEnv(env map[string]string, file, project string) (map[string]string,
 		_, set := env[name]
 		switch key := keyFor(name); {
 		case values[name] == "" || set:
-		case name == "SAG_NETWORK" && strings.TrimSpace(values[name]) == "host", name == "SAG_CONFIG":
+		case name == "SAG_NETWORK" && slices.Contains([]string{"host", "local"}, strings.TrimSpace(values[name])), name == "SAG_CONFIG":
 			notices = append(notices, name+" in "+file+" is ignored: only the environment can open the network.")
 			delete(values, name)
 		case key != "" && env[key] != "" && env[key] != values[key]:
