@@ -21,18 +21,20 @@ import (
 
 const (
 	maxResponse = 16 << 20
-	patience    = 10 * time.Minute
+	timeout     = 10 * time.Minute
 )
 
-// An Endpoint is a provider's API, reached through its SDK. It makes one attempt at each request,
-// so that whoever retries can record every one. It exchanges JSON and not the SDK's types, so that
-// fields which the SDK does not know come back to the provider as they left it.
+// An Endpoint is a provider's API. It makes one attempt at each request, so that whoever retries
+// can record every one.
 type Endpoint struct {
 	Provider string
-	// Key is struck from every error.
+	// Key is removed from every error.
 	Key string
-	// Execute is the SDK's method of that name, with the response as its result.
-	Execute func(ctx context.Context, method, path string, body any, response **http.Response) error
+	// Base is the address below which all paths lie. Header goes with every request, but for its empty values.
+	Base   *url.URL
+	Header map[string]string
+	// Transport is http.DefaultTransport if nil.
+	Transport http.RoundTripper
 
 	// refused holds the optional fields that the model has turned down.
 	refused sync.Map
@@ -77,15 +79,39 @@ func (e *Endpoint) Post(ctx context.Context, path string, body map[string]any, o
 	return err
 }
 
-func (e *Endpoint) exchange(ctx context.Context, method, path string, body, out any) error {
-	var response *http.Response
-	err := e.Execute(ctx, method, path, body, &response)
-	var data []byte
-	if response != nil {
-		defer response.Body.Close()
-		data, err = io.ReadAll(response.Body)
+// send follows no redirect, which could take the key elsewhere.
+func (e *Endpoint) send(ctx context.Context, method, path string, body []byte) (*http.Response, error) {
+	path, query, _ := strings.Cut(path, "?")
+	address := e.Base.JoinPath(path)
+	address.RawQuery = strings.Trim(address.RawQuery+"&"+query, "&")
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
 	}
-	if err != nil || response == nil {
+	request.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"sag"}}
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	for name, value := range e.Header {
+		if value != "" {
+			request.Header.Set(name, value)
+		}
+	}
+	client := http.Client{
+		Transport: e.Transport, Timeout: timeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	return client.Do(request)
+}
+
+func (e *Endpoint) exchange(ctx context.Context, method, path string, body []byte, out any) error {
+	response, err := e.send(ctx, method, path, body)
+	var data []byte
+	if err == nil {
+		defer response.Body.Close()
+		data, err = io.ReadAll(http.MaxBytesReader(nil, response.Body, maxResponse))
+	}
+	if err != nil {
 		// A URL may carry a key of its own.
 		if transport := new(url.Error); errors.As(err, &transport) {
 			err = transport.Err
@@ -124,30 +150,21 @@ func (e *Endpoint) failure(code llms.ErrorCode, detail string) *llms.Error {
 	return newFailure(e.Provider, code, detail)
 }
 
-// HTTPClient returns a client that bounds an answer's size and time. It follows no redirect, which could take the key elsewhere.
-func HTTPClient(transport http.RoundTripper) *http.Client {
-	return &http.Client{
-		Transport: bounded{cmp.Or(transport, http.DefaultTransport)}, Timeout: patience,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// ParseBaseURL returns an error unless base is an address of a web server. The error does not quote it.
+func ParseBaseURL(provider, base string) (*url.URL, error) {
+	u, err := url.Parse(base)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("%s needs a base URL that starts with https:// or http://", provider)
 	}
+	return u, nil
 }
 
-type bounded struct{ next http.RoundTripper }
-
-func (b bounded) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := b.next.RoundTrip(request)
-	if err == nil {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxResponse)
+// Bearer returns the Authorization header for a key, or "" without one.
+func Bearer(key string) string {
+	if key == "" {
+		return ""
 	}
-	return response, err
-}
-
-// CheckBaseURL returns an error unless base is an address of a web server. The error does not quote it.
-func CheckBaseURL(provider, base string) error {
-	if u, err := url.Parse(base); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return fmt.Errorf("%s needs a base URL that starts with https:// or http://", provider)
-	}
-	return nil
+	return "Bearer " + key
 }
 
 // encode leaves raw JSON as it is, but for the space between its tokens.

@@ -1,5 +1,5 @@
 // Package model is the Actor that lets a language model choose the calls. Any llms.Model that
-// calls tools will do; packages openai and anthropic have adapters on the providers' own SDKs.
+// calls tools will do; packages openai and anthropic have adapters for the providers' APIs.
 //
 // The model starts from a short brief that is folded from the ledger, and gets a new one at each
 // phase and whenever its window is full. Every request is recorded, and nothing that it says moves the verdict.

@@ -1,4 +1,4 @@
-// Package anthropic is an llms.Model on Anthropic's SDK, for the Messages API.
+// Package anthropic is an llms.Model for Anthropic's Messages API.
 //
 // It takes text and function tools, reads nothing from the environment, and makes one attempt at
 // each request. A failure is an *llms.Error. A choice's GenerationInfo has the token counts, and
@@ -14,13 +14,13 @@ import (
 	"net/http"
 	"time"
 
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/sag/sag/internal/llm"
 	"github.com/sag/sag/ledger"
 )
+
+const apiVersion = "2026-10-21"
 
 // The API demands a limit on the reply. This one leaves room for thinking, and is within what it answers without streaming.
 const defaultMaxTokens = 16000
@@ -47,21 +47,14 @@ type object = map[string]any
 
 // New checks the configuration. It sends nothing.
 func New(config Config) (*Model, error) {
-	base := cmp.Or(config.BaseURL, "https://api.anthropic.com")
-	if err := llm.CheckBaseURL("anthropic", base); err != nil {
+	base, err := llm.ParseBaseURL("anthropic", cmp.Or(config.BaseURL, "https://api.anthropic.com"))
+	if err != nil {
 		return nil, err
 	}
-	// The SDK's NewClient would add the keys, profiles, address and headers of the process's environment.
-	client := sdk.Client{Options: []option.RequestOption{
-		option.WithBaseURL(base), option.WithAPIKey(config.Key), option.WithMaxRetries(0),
-		option.WithHTTPClient(llm.HTTPClient(config.Transport)), option.WithoutOpenTelemetry(),
-	}}
-	m := &Model{config: config}
-	m.endpoint.Provider, m.endpoint.Key = "anthropic", config.Key
-	m.endpoint.Execute = func(ctx context.Context, method, path string, body any, response **http.Response) error {
-		return client.Execute(ctx, method, path, body, response)
-	}
-	return m, nil
+	return &Model{config: config, endpoint: llm.Endpoint{
+		Provider: "anthropic", Key: config.Key, Base: base, Transport: config.Transport,
+		Header: map[string]string{"Authorization": llm.Bearer(config.Key), "Anthropic-Version": apiVersion},
+	}}, nil
 }
 
 // GenerateContent sends one request. Of the options it takes tools, a tool choice of "auto" or

@@ -1,4 +1,4 @@
-// Package openai is an llms.Model on OpenAI's SDK, for the Responses API, for Azure OpenAI and
+// Package openai is an llms.Model for OpenAI's Responses API, for Azure OpenAI and
 // for any server of Chat Completions.
 //
 // It takes text and function tools, reads nothing from the environment, and makes one attempt at
@@ -16,8 +16,6 @@ import (
 	"strings"
 	"time"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 	"github.com/tmc/langchaingo/llms"
 
 	"github.com/sag/sag/internal/llm"
@@ -76,31 +74,27 @@ func New(config Config) (*Model, error) {
 	if !known {
 		return nil, fmt.Errorf("%q is not a provider that this adapter knows", config.Provider)
 	}
-	base := strings.TrimRight(cmp.Or(config.BaseURL, p.base), "/")
-	if err := llm.CheckBaseURL(config.Provider, base); err != nil {
+	base, err := llm.ParseBaseURL(config.Provider, cmp.Or(config.BaseURL, p.base))
+	if err != nil {
 		return nil, err
 	}
-	m := &Model{config: config, preset: p, chatPath: "chat/completions"}
-	options := []option.RequestOption{option.WithHTTPClient(llm.HTTPClient(config.Transport)), option.WithMaxRetries(0)}
-	credential := option.WithAPIKey(config.Key)
+	m := &Model{config: config, preset: p, chatPath: "chat/completions", endpoint: llm.Endpoint{
+		Provider: config.Provider, Key: config.Key, Base: base, Transport: config.Transport,
+		Header: map[string]string{"Authorization": llm.Bearer(config.Key)},
+	}}
+	root := strings.TrimSuffix(strings.TrimRight(base.Path, "/"), "/v1")
 	switch config.Provider {
 	case "ollama":
-		base = strings.TrimSuffix(base, "/v1") + "/v1"
+		base.Path = root + "/v1"
 	case "azure":
-		credential = option.WithHeader("Api-Key", config.Key)
-		base = strings.TrimSuffix(strings.TrimSuffix(base, "/v1"), "/openai") + "/openai"
+		m.endpoint.Header = map[string]string{"Api-Key": config.Key}
+		base.Path = strings.TrimSuffix(root, "/openai") + "/openai"
 		if version := config.APIVersion; version == "" || version == "v1" {
-			base += "/v1"
+			base.Path += "/v1"
 		} else {
 			m.preset.responses, m.chatPath = false, "deployments/"+url.PathEscape(config.Model)+"/chat/completions"
-			options = append(options, option.WithQuery("api-version", version))
+			base.RawQuery = url.Values{"api-version": {version}}.Encode()
 		}
-	}
-	// The SDK's NewClient would add the keys, address and headers of the process's environment.
-	client := sdk.Client{Options: append(options, credential, option.WithBaseURL(base))}
-	m.endpoint.Provider, m.endpoint.Key = config.Provider, config.Key
-	m.endpoint.Execute = func(ctx context.Context, method, path string, body any, response **http.Response) error {
-		return client.Execute(ctx, method, path, body, response)
 	}
 	return m, nil
 }
