@@ -78,6 +78,8 @@ type Receipt struct {
 	Changes []Change `json:"changes,omitempty"`
 	// Wrote is set when an Actor's command changed any file in the sandbox.
 	Wrote bool `json:"wrote,omitempty"`
+	// Background is set when a process that this or an earlier command started was still running at its end.
+	Background bool `json:"background,omitempty"`
 	// Exports and ExportedPath are what the command handed to later steps.
 	Exports      map[string]string `json:"exports,omitempty"`
 	ExportedPath []string          `json:"exported_path,omitempty"`

@@ -52,13 +52,15 @@ type Result struct {
 	Full ledger.Blob
 	// Pending is set when the work goes on as a background job.
 	Pending bool
+	// Refused is set when the call was not carried out, or its claim not accepted.
+	Refused bool
 }
 
 // Refuse returns the Result of a call that was not carried out, with what the Actor should know.
 func Refuse(format string, args ...any) Result {
 	text := fmt.Sprintf(format, args...)
 	first, _, _ := strings.Cut(text, "\n")
-	return Result{Summary: "refused: " + first, Text: text}
+	return Result{Refused: true, Summary: "refused: " + first, Text: text}
 }
 
 // A TypedTool is a Tool whose schema comes from the struct A, and whose arguments are validated

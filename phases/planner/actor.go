@@ -34,7 +34,7 @@ func (Actor) Name() string { return "planner" }
 // Next implements phases.Actor.
 func (a Actor) Next(_ context.Context, run *phases.Run, results []phases.Result) (phases.Move, error) {
 	e := run.Evidence()
-	if n := len(results); n > 0 && strings.HasPrefix(results[n-1].Summary, "refused") && (len(e.Repairs) == 0 || e.Repairs[len(e.Repairs)-1].Problem != results[n-1].Text) {
+	if n := len(results); n > 0 && results[n-1].Refused && (len(e.Repairs) == 0 || e.Repairs[len(e.Repairs)-1].Problem != results[n-1].Text) {
 		// A refusal that left no evidence would be met again.
 		return phases.Move{Reason: results[n-1].Text}, nil
 	}

@@ -52,7 +52,9 @@ func done(ctx context.Context, run *phases.Run) (phases.Result, error) {
 	}
 	missing, err := run.Claim()
 	if len(missing) > 0 {
-		return failed("refused: "+missing[0], append(missing[1:], tried.Text)...), err
+		result := failed("refused: "+missing[0], append(missing[1:], tried.Text)...)
+		result.Refused = true
+		return result, err
 	}
 	return succeeded("accepted", tried.Text), err
 }
