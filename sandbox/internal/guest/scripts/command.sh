@@ -14,12 +14,14 @@ exec 4>&2
 [ -z "$SAG_MERGE" ] || exec 2>&1
 exec 3>&2 2>/dev/null
 trap : INT QUIT
+# An engine may start with 1,024 open files, where CI machines have 65,536.
+ulimit -Sn 65536 || ulimit -Sn hard
 
 # Marking comes before the check, so a session that ends either finds the process or is missed by it.
 join() { ulimit -x "$1" && [ -e "/opt/sag/run/${SAG_MARK:0:12}" ]; }
 (
 	join "$SAG_MARK" || exit 137
-	exec env -i /usr/bin/setpriv --reuid "$SAG_UID" --regid "$SAG_UID" --clear-groups /usr/bin/env -- "${args[@]}" 2>&3 3>&- 4>&-
+	exec env -i /usr/bin/setpriv --reuid "$SAG_UID" --regid "$SAG_UID" --clear-groups --no-new-privs /usr/bin/env -- "${args[@]}" 2>&3 3>&- 4>&-
 )
 status=$?
 [ -n "$SAG_LINGER" ] || sweep "$SAG_MARK"
