@@ -84,7 +84,7 @@ func (c *collection) collect(parent context.Context) error {
 		}
 	} else {
 		c.changes(now)
-		c.last, r.SourcesAfter = now, c.sources.digest()
+		c.last, r.SourcesAfter, r.Background = now, c.sources.digest(), c.background
 	}
 	c.dispatch()
 	c.exports()

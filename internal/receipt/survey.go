@@ -58,9 +58,11 @@ func (t *Taker) checkoutScope() scope {
 func writableScope() scope { return scope{sandbox.Root, sandbox.Home, "/tmp", sandbox.Dependencies} }
 
 // Files may vanish or be closed to find, which says so with status 1. The empty record ends the listing.
+// One byte then says whether a process that prelude.sh marked is alive.
 const surveyScript = `find "$@" -printf '%y %m %i %s %T@ %C@ %p\0' 2>/dev/null
 [ $? -le 1 ] || exit
 printf '\0'
+grep -qs '^Max resident set  *4503599627264 ' /proc/[0-9]*/limits && printf + || printf -
 exec tar -c -C / --ignore-failed-read --hard-dereference --no-recursion --null --verbatim-files-from --no-unquote -T -`
 
 // survey lists files, lets choose ask for some of them, and reads those, all in one Exec.
@@ -93,9 +95,14 @@ func (t *Taker) survey(ctx context.Context, where scope, choose func(listing, re
 
 	reader := bufio.NewReaderSize(output, 256<<10)
 	now, err := readListing(reader)
+	var mark byte
+	if err == nil {
+		mark, err = reader.ReadByte()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("listing the workspace's files: %w", err)
 	}
+	t.background = mark == '+'
 	wanted := requests{}
 	if choose != nil {
 		choose(now, wanted)

@@ -31,6 +31,8 @@ type Taker struct {
 	sources *sources
 	// last is the listing after the previous command.
 	last listing
+	// background is set when the last survey found a process that a command had left running.
+	background bool
 	// results maps each folder of Gradle's reports to the step that wrote it, or to "" for an Actor.
 	results map[string]string
 	actor   actorFiles

@@ -32,4 +32,6 @@ fi
 export PATH=$folder/bin:$PATH
 cd -- "$directory" || exit
 for file in env path output summary calls started; do : >"$folder/run/$file"; done
+# Linux ignores this limit. Every descendant inherits it, so it marks what the command leaves running.
+ulimit -S -m 4398046511
 exec /bin/bash --norc $options -c "$script" bash
