@@ -22,6 +22,8 @@ type scope struct {
 	*reader
 	contexts object
 	err      error
+	// secrets names the variables that were given a secret.
+	secrets []string
 }
 
 func (s *scope) fail(err error) any {
@@ -83,7 +85,7 @@ func closing(text string) int {
 // condition evaluates an "if". One that cannot be decided holds, and is not sure.
 func (s *scope) condition(field *actionlint.String) (holds, sure bool) {
 	text := strings.TrimSpace(value(field))
-	if text == "" {
+	if text == "" || s.declared != nil {
 		return true, true
 	}
 	if !strings.Contains(text, "${{") {

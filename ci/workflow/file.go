@@ -11,14 +11,12 @@ import (
 	"strings"
 
 	"github.com/rhysd/actionlint"
-	"go.yaml.in/yaml/v3"
+
+	"github.com/sag/sag/internal/yamlfile"
 )
 
-// Limits on one file. Nodes are counted with aliases expanded.
-const (
-	maxFile  = 512 << 10
-	maxNodes = 200_000
-)
+// maxFile is the size of the largest workflow or action that is read.
+const maxFile = 512 << 10
 
 // A file is a parsed workflow, or an action whose steps are those of the job "runs".
 type file struct {
@@ -48,36 +46,21 @@ func (r *reader) load(name string, action bool) *file {
 var documentMark = regexp.MustCompile(`(?m)^(?:---|\.\.\.)[ \t]*$`)
 
 func (f *file) parse(fsys fs.FS, action bool) error {
-	switch info, err := fs.Stat(fsys, f.name); {
-	case err != nil || !info.Mode().IsRegular():
-		return errors.New("the repository has no such file")
-	case info.Size() > maxFile:
-		return fmt.Errorf("it is larger than %d KiB", maxFile>>10)
-	}
-	data, err := fs.ReadFile(fsys, f.name)
+	document, err := yamlfile.Open(fsys, f.name, maxFile)
 	if err != nil {
 		return err
 	}
-	text := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
-	if action || anchor.MatchString(text) {
-		var root yaml.Node
-		if err := yaml.Unmarshal([]byte(text), &root); err != nil {
-			return fmt.Errorf("it is not valid YAML (%w)", err)
+	text := document.Text
+	if action {
+		if err := document.Decode(&f.action); err != nil {
+			return fmt.Errorf("it is no action (%w)", err)
 		}
-		if countNodes(&root, map[*yaml.Node]int{}) > maxNodes {
-			return fmt.Errorf("its aliases expand to more than %d values", maxNodes)
-		}
-		if action {
-			if err := root.Decode(&f.action); err != nil {
-				return fmt.Errorf("it is no action (%w)", err)
-			}
-			// The parser reads workflows only. Under "jobs", an action's "runs" is a job with steps.
-			text, f.shift = "jobs:\n "+strings.ReplaceAll(documentMark.ReplaceAllString(text, ""), "\n", "\n "), 1
-		}
+		// The parser reads workflows only. Under "jobs", an action's "runs" is a job with steps.
+		text, f.shift = "jobs:\n "+strings.ReplaceAll(documentMark.ReplaceAllString(text, ""), "\n", "\n "), 1
 	}
 	// The parser also objects to keys that are newer than it, so its objections count only when nothing is left.
 	workflow, problems := actionlint.Parse([]byte(text))
-	if workflow == nil || len(workflow.Jobs) == 0 || len(workflow.On) == 0 && !action {
+	if workflow == nil || len(workflow.Jobs) == 0 {
 		if len(problems) == 0 {
 			return errors.New("it has no jobs")
 		}
@@ -85,24 +68,6 @@ func (f *file) parse(fsys fs.FS, action bool) error {
 	}
 	f.Workflow, f.lines = workflow, strings.Split(text, "\n")
 	return nil
-}
-
-var anchor = regexp.MustCompile(`&[^\s&]`)
-
-func countNodes(node *yaml.Node, counted map[*yaml.Node]int) int {
-	if node.Alias != nil {
-		node = node.Alias
-	}
-	if n, ok := counted[node]; ok {
-		return n
-	}
-	counted[node] = maxNodes + 1 // what a node that contains itself comes to
-	n := 1
-	for _, child := range node.Content {
-		n = min(n+countNodes(child, counted), maxNodes+1)
-	}
-	counted[node] = n
-	return n
 }
 
 func (f *file) source(at *actionlint.Pos) string {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
 )
 
@@ -23,15 +25,18 @@ type run struct {
 	*reader
 	file           *file
 	github, inputs object
-	// chain lists the files that led here, this one included; prefix begins the names of its cells.
-	chain   []string
-	prefix  string
+	// chain lists the files that led here, this one included.
+	chain []string
+	// caller is the job that calls a reusable workflow, and title the pattern of its name in GitHub's API.
+	caller  pipeline.Job
+	title   string
 	results map[*actionlint.Job]*result
 }
 
 // A result is what came of one job.
 type result struct {
-	cells   []Cell
+	// jobs has the job itself, or those of the workflow that it calls.
+	jobs    []pipeline.Job
 	skipped bool
 	// outputs has those that are known without running the job.
 	outputs object
@@ -56,42 +61,55 @@ func (r *run) job(job *actionlint.Job) *result {
 		done.skipped = true
 		return done
 	}
+	own := pipeline.Job{File: r.chain[0], Name: job.ID.Value, Source: r.file.source(job.Pos), Needs: slices.Clone(r.caller.Needs)}
+	if r.caller.Name != "" {
+		own.Name = r.caller.Name + " / " + own.Name
+	}
+	for _, name := range job.Needs {
+		if needed, ok := r.file.Jobs[strings.ToLower(name.Value)]; ok {
+			for _, other := range r.job(needed).jobs {
+				own.Needs = append(own.Needs, other.Name)
+			}
+		}
+	}
 	for _, combination := range s.combinations(r.file, job.Strategy) {
 		if s.fail(r.spend()); s.err != nil {
 			break
 		}
 		s.contexts["matrix"] = combination
-		cell := Cell{Job: r.prefix + job.ID.Value, Source: r.file.source(job.Pos), Matrix: map[string]string{}, Optional: s.flag(job.ContinueOnError)}
+		cell := Cell{Matrix: map[string]string{}, Optional: s.flag(job.ContinueOnError)}
 		flatten(cell.Matrix, "", combination)
-		cell.Name = cell.Job + describe(cell.Matrix)
 		if job.WorkflowCall != nil {
-			done.cells = append(done.cells, r.call(s, job.WorkflowCall, cell)...)
-		} else if cell.RunsOn = s.labels(job.RunsOn); !otherSystem.MatchString(cell.RunsOn) || len(job.Outputs) > 0 {
+			r.call(s, job, own, cell, done)
+			continue
+		}
+		cell.RunsOn = s.labels(job.RunsOn)
+		linux := !otherSystem.MatchString(cell.RunsOn)
+		if linux || len(job.Outputs) > 0 || r.declared != nil {
 			r.fill(s, job, &cell, done.outputs)
-			if !otherSystem.MatchString(cell.RunsOn) {
-				done.cells = append(done.cells, cell)
-			}
+		}
+		if done.add(own); linux {
+			done.add(own, cell)
 		}
 	}
 	if s.err != nil {
-		r.note(fmt.Sprintf("The job %s (%s)", job.ID.Value, r.file.source(job.Pos)), s.err)
-		done.cells = nil
+		r.note(fmt.Sprintf("The job %s (%s)", job.ID.Value, own.Source), s.err)
+		done.jobs = nil
 	}
 	return done
 }
 
-var otherSystem = regexp.MustCompile(`(?i)windows|macos|darwin|osx`)
-
-func describe(matrix map[string]string) string {
-	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(matrix)) {
-		pairs = append(pairs, key+"="+strings.Join(strings.Fields(matrix[key]), " "))
+// add adds cells to a job, and the job to the result if it is new.
+func (r *result) add(job pipeline.Job, cells ...Cell) {
+	at := slices.IndexFunc(r.jobs, func(j pipeline.Job) bool { return j.Name == job.Name })
+	if at < 0 {
+		job.Cells = nil
+		at, r.jobs = len(r.jobs), append(r.jobs, job)
 	}
-	if len(pairs) == 0 {
-		return ""
-	}
-	return " (" + strings.Join(pairs, ", ") + ")"
+	r.jobs[at].Cells = append(r.jobs[at].Cells, cells...)
 }
+
+var otherSystem = regexp.MustCompile(`(?i)windows|macos|darwin|osx`)
 
 func (r *run) needs(job *actionlint.Job) object {
 	needs := object{}
@@ -125,18 +143,20 @@ func (s *scope) labels(runner *actionlint.Runner) string {
 	return strings.Join(labels, ",")
 }
 
-// call returns the cells of a reusable workflow.
-func (r *run) call(s *scope, call *actionlint.WorkflowCall, caller Cell) []Cell {
+// call adds to done the jobs of the reusable workflow that one cell of a job calls.
+func (r *run) call(s *scope, job *actionlint.Job, own pipeline.Job, caller Cell, done *result) {
+	call := job.WorkflowCall
 	name, local := strings.CutPrefix(value(call.Uses), "./")
-	if own, ok := strings.CutPrefix(name, r.repo.Slug+"/"); ok && r.repo.Slug != "" {
-		name, _, _ = strings.Cut(own, "@")
+	if rest, ok := strings.CutPrefix(name, r.repo.Slug+"/"); ok && r.repo.Slug != "" {
+		name, _, _ = strings.Cut(rest, "@")
 	} else if !local {
 		caller.Remote = name
-		return []Cell{caller}
+		done.add(own, caller)
+		return
 	}
 	f := s.enter(r.chain, path.Clean(name), false)
 	if f == nil {
-		return nil
+		return
 	}
 	inputs := object{}
 	if declared, ok := f.FindWorkflowCallEvent(); ok {
@@ -151,16 +171,16 @@ func (r *run) call(s *scope, call *actionlint.WorkflowCall, caller Cell) []Cell 
 			}
 		}
 	}
-	inner := &run{reader: r.reader, file: f, github: r.github, inputs: inputs, chain: append(slices.Clip(r.chain), f.name), prefix: caller.Job + " / "}
-	var cells []Cell
-	for _, job := range f.jobs() {
-		for _, cell := range inner.job(job).cells {
-			maps.Copy(cell.Matrix, caller.Matrix)
-			cell.Name, cell.Optional = cell.Job+describe(cell.Matrix), cell.Optional || caller.Optional
-			cells = append(cells, cell)
+	inner := &run{reader: r.reader, file: f, github: r.github, inputs: inputs, chain: append(slices.Clip(r.chain), f.name), caller: own, title: r.titleOf(job) + "/"}
+	for _, source := range f.jobs() {
+		for _, called := range inner.job(source).jobs {
+			for i := range called.Cells {
+				maps.Copy(called.Cells[i].Matrix, caller.Matrix)
+				called.Cells[i].Optional = called.Cells[i].Optional || caller.Optional
+			}
+			done.add(called, called.Cells...)
 		}
 	}
-	return cells
 }
 
 // enter loads a file that the last of chain includes. It returns nil, having failed, if that cannot be done.
@@ -182,7 +202,7 @@ func (s *scope) enter(chain []string, name string, action bool) *file {
 // fill evaluates a job for one cell, and adds to known the job's outputs that need no run.
 func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
 	w := &stepper{scope: s, cell: cell, env: map[string]string{}, ids: map[string]bool{}}
-	s.contexts["env"] = nil
+	s.contexts["env"], s.secrets = nil, nil
 	for _, env := range []*actionlint.Env{r.file.Env, job.Env} {
 		maps.Copy(w.env, s.variables(env))
 		s.contexts["env"] = envContext(w.env)
@@ -207,6 +227,9 @@ func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
 		}
 	}
 	w.steps(at, job.Steps)
+	if cell.Secrets = s.secrets; r.declared != nil {
+		r.declared.cells = append(r.declared.cells, declaredCell{title: r.titleOf(job), matrix: cell.Matrix, scripts: w.scripts})
+	}
 	for name, output := range job.Outputs {
 		if text := s.string(output.Value); !vague(text) && text != "" {
 			known[name] = text
@@ -214,13 +237,17 @@ func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
 	}
 }
 
+var secret = regexp.MustCompile(`^\$\{\{\s*secrets\.`)
+
 func (s *scope) variables(env *actionlint.Env) map[string]string {
 	variables := map[string]string{}
 	if env == nil {
 		return variables
 	}
 	for _, v := range env.Vars {
-		variables[v.Name.Value] = s.string(v.Value)
+		if variables[v.Name.Value] = s.string(v.Value); secret.MatchString(value(v.Value)) {
+			s.secrets = lists.AppendNew(s.secrets, v.Name.Value)
+		}
 	}
 	// An object's keys have lost their case, and variables are nearly always upper-case.
 	whole, _ := s.expand(value(env.Expression)).(object)

@@ -27,6 +27,8 @@ type stepper struct {
 	ids map[string]bool
 	// checkout is the folder of GitHub's workspace that the repository is checked out in.
 	checkout string
+	// scripts has the steps that are scripts, as they were written.
+	scripts []Script
 }
 
 // A frame is a list of steps: a job's, or a composite action's.
@@ -75,8 +77,9 @@ func (w *stepper) steps(at frame, steps []*actionlint.Step) {
 				step.Source = at.file.source(exec.Run.Pos)
 			}
 			step.ID = w.id(value(source.ID))
-			script := w.string(exec.Run)
-			w.script(&step, script, cmp.Or(w.string(exec.Shell), at.shell), cmp.Or(w.string(exec.WorkingDirectory), at.cwd), own, visible)
+			cwd := cmp.Or(w.string(exec.WorkingDirectory), at.cwd)
+			w.script(&step, w.string(exec.Run), cmp.Or(w.string(exec.Shell), at.shell), cwd, own, visible)
+			w.declare(value(exec.Run), step, !vague(cwd))
 			produced = w.handovers(step)
 			w.cell.Steps = append(w.cell.Steps, step)
 		case *actionlint.ExecAction:
@@ -148,6 +151,9 @@ func (w *stepper) action(at frame, step Step, exec *actionlint.ExecAction, own, 
 		step.Known, w.checkout = true, step.With["path"]
 	}
 	produced := w.setup(&step, ref, inputs, own, visible)
+	if !step.Known {
+		step.Purpose = purposeOf(step.Uses)
+	}
 	w.cell.Steps = append(w.cell.Steps, step)
 	return outputs(func(name string) any {
 		if strings.Contains(name, "cache") {

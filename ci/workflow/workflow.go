@@ -1,6 +1,6 @@
-// Package workflow reads a repository's GitHub Actions workflows into cells: one for each job and
-// matrix combination that runs on Linux for a push or a pull request, with its expressions
-// evaluated, its conditions decided, and local reusable workflows and composite actions inlined.
+// Package workflow is the [pipeline.Reader] of GitHub Actions. It gives a cell for each job and matrix
+// combination that runs on Linux for a push or a pull request, with its expressions evaluated, its
+// conditions decided, and local reusable workflows and composite actions inlined.
 //
 // It evaluates as for a commit that has no secrets and misses every cache. It runs nothing and
 // fetches nothing, and which cell to follow is for its caller to say.
@@ -17,100 +17,66 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ledger"
 )
 
 // Folder is where GitHub looks for workflows.
 const Folder = ".github/workflows"
 
-// A Cell is one job under one combination of its matrix.
-type Cell struct {
-	// Name is "file: job (key=value, ...)". Job is its part before the matrix; Source is "file:line".
-	Name, Job, Source string
-	// Matrix has the combination's values as text.
-	Matrix map[string]string
-	// RunsOn has the runner's labels, joined by commas. Container is the job's image, if it has one.
-	RunsOn, Container string
-	// Optional is set when the workflow passes even if this cell fails.
-	Optional bool
-	// Remote names the workflow of another repository that the job calls. Such a cell has no steps.
-	Remote string
-	// Wants lists the toolchains that the container's image stands for.
-	Wants    []Want
-	Services []ledger.Service
-	// Env has the workflow's and the job's variables, and those that the runner sets.
-	Env   map[string]string
-	Steps []Step
-}
-
-// A Step is one step of a cell.
-type Step struct {
-	// ID is unique in the cell. It is set only where later steps can refer to the step's outputs.
-	ID, Name, Source string
-	// Skipped has the condition, if it is false. Assumed has one that only a real run could
-	// decide, and that is taken to be true.
-	Skipped, Assumed string
-	// Guard, where Assumed only compares what an earlier step wrote, is a line of bash that exits 0 unless it holds.
-	Guard string
-	// Optional is set by continue-on-error.
-	Optional bool
-
-	// Uses is the action, in lower case and without its version; With has its inputs.
-	Uses string
-	With map[string]string
-	// Known is set for an action in the table of setup actions. Wants, Packages and Run then do its work.
-	Known    bool
-	Wants    []Want
-	Packages []ledger.Package
-
-	// Run is a script for "bash -e". Shell is set when it was written for a shell that bash only stands in for.
-	Run, Shell string
-	Pipefail   bool
-	// Cwd is relative to the checkout, and may lead out of it.
-	Cwd string
-	// Env has the step's own variables. Scope has all whose values are known before running.
-	Env, Scope map[string]string
-	// Unknown lists the expressions in Run whose values only a real run has. They were left empty.
-	Unknown []string
-}
-
-// A Want is a toolchain as a workflow asks for it: by Spec, such as "17", "3.x" or "lts/*", or by
-// the File that holds the spec. With neither, any version will do.
-type Want struct {
-	Name, Spec, File string
-	// Unknown is set when the version is one that only a real run has.
-	Unknown bool
-}
+// What [Read] returns is described in package pipeline.
+type (
+	// Cell is one job under one combination of its matrix.
+	Cell = pipeline.Cell
+	// Step is one step of a cell.
+	Step = pipeline.Step
+	// Want is a toolchain as a workflow asks for it.
+	Want = pipeline.Want
+)
 
 // Read returns the cells of every workflow in fsys, in the order of files and lines, for a checkout
 // in the folder workspace. Notes has a sentence for each thing that could not be read.
 func Read(fsys fs.FS, repo ledger.Repository, workspace string) (cells []Cell, notes []string) {
-	r := &reader{fsys: fsys, repo: repo, workspace: workspace, files: map[string]*file{}, parsed: map[string]actionlint.ExprNode{}}
-	entries, _ := fs.ReadDir(fsys, Folder)
+	jobs, notes := pipeline.Read(Reader{}, pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace})
+	return pipeline.Cells(jobs), notes
+}
+
+// Reader reads GitHub Actions workflows.
+type Reader struct{}
+
+// System implements [pipeline.Reader].
+func (Reader) System() pipeline.System {
+	return pipeline.System{Name: "GitHub Actions", Noun: "workflow", Paths: []string{Folder}}
+}
+
+// Read implements [pipeline.Reader].
+func (Reader) Read(checkout pipeline.Checkout) (jobs []pipeline.Job, notes []string) {
+	r := newReader(checkout)
+	entries, _ := fs.ReadDir(r.fsys, Folder)
 	for _, entry := range entries {
 		if ext := path.Ext(entry.Name()); ext != ".yml" && ext != ".yaml" {
 			continue
 		}
 		f := r.load(path.Join(Folder, entry.Name()), false)
-		if f.err != nil {
-			r.note(f.name, f.err)
+		if f.err != nil || len(f.On) == 0 {
+			r.note(f.name, cmp.Or(f.err, errors.New("it names no event under `on`")))
 			continue
 		}
 		// A job is read under the first event that lets it run.
 		runs := make([]*run, 0, 3)
 		for _, event := range r.events(f) {
-			runs = append(runs, &run{reader: r, file: f, github: event, chain: []string{f.name}, prefix: entry.Name() + ": "})
+			runs = append(runs, &run{reader: r, file: f, github: event, chain: []string{f.name}})
 		}
 		for _, job := range f.jobs() {
 			for _, run := range runs {
 				if result := run.job(job); !result.skipped {
-					cells = append(cells, result.cells...)
+					jobs = append(jobs, result.jobs...)
 					break
 				}
 			}
 		}
 	}
-	return cells, r.notes
+	return jobs, r.notes
 }
 
 type reader struct {
@@ -122,6 +88,12 @@ type reader struct {
 	// work counts the steps and cells evaluated, and text the bytes that came of it.
 	work, text int
 	notes      []string
+	// declared, if not nil, collects the scripts of every job, whatever its conditions and its system.
+	declared *Declared
+}
+
+func newReader(c pipeline.Checkout) *reader {
+	return &reader{fsys: c.FS, repo: c.Repository, workspace: c.Workspace, files: map[string]*file{}, parsed: map[string]actionlint.ExprNode{}}
 }
 
 // Limits on the whole reading, so that workflows which multiply each other end quickly.

@@ -167,10 +167,10 @@ func TestWhatCannotBeReadIsNoted(t *testing.T) {
 		actions = append(actions, fmt.Sprintf("a%d/action.yml", i), "runs: {using: composite, steps: ["+strings.Repeat(fmt.Sprintf("{uses: ./a%d}, ", i-1), 20)+"]}")
 	}
 	for want, text := range map[string]string{
-		"no valid workflow (line":          "on: push\njobs: [\n",
+		"not valid YAML: line":             "on: push\njobs: [\n",
 		"no valid workflow":                "",
 		"larger than 512 KiB":              job("steps: [{run: x}]") + strings.Repeat("#\n", 300_000),
-		"aliases expand":                   bomb + job("strategy: {matrix: {v: *x19}}\nsteps: [{run: x}]"),
+		"aliases are expanded":             bomb + job("strategy: {matrix: {v: *x19}}\nsteps: [{run: x}]"),
 		"more than 256 cells":              job("strategy: {matrix: {a: " + ten + ", b: " + ten + ", c: " + ten + ", d: " + ten + ", e: " + ten + "}}\nsteps: [{run: x}]"),
 		"ci.yml includes itself":           "on: [push, workflow_call]\njobs:\n  a:\n    uses: ./.github/workflows/ci.yml\n",
 		"action.yml includes itself":       job("steps: [{uses: ./self}]"),

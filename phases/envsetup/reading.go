@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sag/sag/internal/git"
+	"github.com/sag/sag/internal/yamlfile"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/planner"
@@ -20,13 +21,13 @@ import (
 )
 
 // plans reads a repository as any run does, except that a wrong environment file is passed over.
-// The workflow's secrets are left unset where they would be empty, so that a build can be given them.
+// The CI's secrets are left unset where they would be empty, so that a build can be given them.
 // It also names those of the first plan.
 func (c Config) plans(files fs.FS, repo ledger.Repository) (plans []ledger.Plan, secrets []string, err error) {
 	if plans, err = c.Setup.Plan(files, repo); err != nil {
 		plans, err = planner.Plan(files, repo, c.Setup.Ecosystems)
 	}
-	given := workflowSecrets(files)
+	given := slices.DeleteFunc(planner.Secrets(files, repo, c.Setup.Ecosystems), func(name string) bool { return checkSecretName(name) != nil })
 	for i := range plans {
 		unset := func(env map[string]string) map[string]string {
 			env = maps.Clone(env)
@@ -47,20 +48,6 @@ func (c Config) plans(files fs.FS, repo ledger.Repository) (plans []ledger.Plan,
 	return plans, secrets, err
 }
 
-// workflowSecrets names the variables to which a workflow gives a secret.
-func workflowSecrets(files fs.FS) (names []string) {
-	workflows, _ := fs.Glob(files, ".github/workflows/*.y*ml")
-	assignment := regexp.MustCompile(`(?m)^\s*([A-Z_][A-Z0-9_]*):\s*["']?\$\{\{\s*secrets\.`)
-	for _, file := range workflows {
-		for _, found := range assignment.FindAllStringSubmatch(read(files, file), -1) {
-			if checkSecretName(found[1]) == nil {
-				names = append(names, found[1])
-			}
-		}
-	}
-	return names
-}
-
 var expectations = map[string]string{
 	kindInstall: "The dependencies are installed.", kindBuild: "The project builds.", kindLint: "The check finds no fault.",
 	kindTest: "The tests pass.", kindStart: "The app starts and listens.", kindSmoke: "The app answers without an error.",
@@ -79,7 +66,10 @@ func (c Config) readGoal(source *git.Source) *Goal {
 		goal.Commands = append(goal.Commands, command)
 	}
 	plans, secrets, _ := c.plans(files, source.Repository())
-	plan := append(plans, ledger.Plan{})[0]
+	var plan ledger.Plan
+	if len(plans) > 0 {
+		plan = plans[0]
+	}
 	for _, step := range plan.Steps {
 		add(Command{Kind: string(step.Role), Command: recipe.Script(source.Repository(), plan, step), Core: true, planned: true})
 	}
@@ -132,6 +122,7 @@ func readApp(files fs.FS) (start, smoke string, port int) {
 
 // composeServices returns the services of the repository's compose file whose images are allowed.
 func composeServices(files fs.FS, allowed []string) map[string]recipe.Service {
+	services := map[string]recipe.Service{}
 	top, _ := fs.Glob(files, "*compose.y*ml")
 	inner, _ := fs.Glob(files, ".devcontainer/*compose.y*ml")
 	var file struct {
@@ -140,11 +131,15 @@ func composeServices(files fs.FS, allowed []string) map[string]recipe.Service {
 			Environment yaml.Node
 		}
 	}
+	names := append(inner, top...)
+	if len(names) == 0 {
+		return services
+	}
 	// What cannot be read gives no service.
-	_ = yaml.Unmarshal([]byte(read(files, append(append(inner, top...), "")[0])), &file)
+	document, _ := yamlfile.Open(files, names[0], 512<<10)
+	_ = document.Decode(&file)
 	// Compose fills ${NAME:-default} from the user's environment, which stays out.
 	variable := regexp.MustCompile(`\$\{\w+:?-([^}]*)\}`)
-	services := map[string]recipe.Service{}
 	for name, s := range file.Services {
 		service := recipe.Service{Image: variable.ReplaceAllString(s.Image, "$1"), Env: map[string]string{}}
 		var list []string

@@ -5,25 +5,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/ci/workflow"
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/runner"
 )
 
-// actionReasons says why an action is left out, by its name. The first row that fits decides.
-var actionReasons = []struct {
-	pattern lazy.Regexp
-	reason  string
-}{
-	{lazy.Compile(`cache`), "SAG keeps caches of its own"},
-	{lazy.Compile(`upload|publish|deploy|release|codecov|coveralls|codacy|codeclimate|sonar|pages|slack|comment|submission|attest|login`), reasons[publishes]},
-	{lazy.Compile(`codeql|lint|pre-commit|ruff|black|clippy|audit|validation|spell|typos|scan|snyk|dependency-review`), reasons[lints]},
-	{lazy.Compile(`report|summary|result|junit|annotat|badge|coverage|matcher`), reasons[documents]},
-	{lazy.Compile(`harden-runner|disk-space|cancel|skip-duplicate|paths-filter|changed-files|develocity|tmate|telemetry`), "it serves only GitHub's runner"},
+// actionReason says why an action need not run, or returns "".
+func (d *draft) actionReason(purpose pipeline.Purpose) string {
+	vendor, _, _ := strings.Cut(d.system.Name, " ")
+	return map[pipeline.Purpose]string{
+		pipeline.Caches: "SAG keeps caches of its own", pipeline.ServesRunner: "it serves only " + vendor + "'s runner",
+		pipeline.Publishes: reasons[publishes], pipeline.Lints: reasons[lints], pipeline.Reports: reasons[documents],
+	}[purpose]
 }
 
 // action takes what a step's action provides, or names it as left out.
-func (d *draft) action(step workflow.Step, afterTests bool) {
+func (d *draft) action(step pipeline.Step, afterTests bool) {
 	if step.Uses == "" {
 		return
 	}
@@ -38,16 +35,14 @@ func (d *draft) action(step workflow.Step, afterTests bool) {
 	if step.Known {
 		return
 	}
-	if !afterTests && step.Uses == "actions/checkout" {
+	if !afterTests && step.Purpose == pipeline.ChecksOut {
 		d.obstruct(step, "it checks out another repository")
-	} else if !afterTests && strings.Contains(step.Uses, "download-artifact") {
+	} else if !afterTests && step.Purpose == pipeline.DownloadsArtifact {
 		d.obstruct(step, "it tests what another job built")
 	}
-	for _, row := range actionReasons {
-		if row.pattern.MatchString(step.Uses) && !givenTests(step) {
-			d.omit(step, row.reason)
-			return
-		}
+	if reason := d.actionReason(step.Purpose); reason != "" && !givenTests(step) {
+		d.omit(step, reason)
+		return
 	}
 	omission := d.omit(step, "SAG does not run the action "+step.Uses)
 	if omission.Tests = givenTests(step) || runsTestsByName(step); omission.Tests {
@@ -58,13 +53,10 @@ func (d *draft) action(step workflow.Step, afterTests bool) {
 	}
 }
 
-var (
-	setupName  = lazy.Compile(`(?i)set[ -]?up|install|start|prepare|download|report|result`)
-	testAction = lazy.Compile(`cypress|tarpaulin|emulator-runner`)
-)
+var setupName = lazy.Compile(`(?i)set[ -]?up|install|start|prepare|download|report|result`)
 
 // givenTests reports whether one of an action's inputs is a command that runs tests.
-func givenTests(step workflow.Step) bool {
+func givenTests(step pipeline.Step) bool {
 	for name, value := range step.With {
 		if !strings.Contains(value, " ") || strings.Contains(name, "name") || name == "title" {
 			continue
@@ -77,14 +69,13 @@ func givenTests(step workflow.Step) bool {
 }
 
 // runsTestsByName reports whether the name of an action or of its step says that it runs tests.
-func runsTestsByName(step workflow.Step) bool {
-	_, action, _ := strings.Cut(step.Uses, "/")
-	name := action + " " + step.Name
-	return (testName.MatchString(name) || testAction.MatchString(step.Uses)) && !setupName.MatchString(name)
+func runsTestsByName(step pipeline.Step) bool {
+	name := step.Uses[strings.Index(step.Uses, "/")+1:] + " " + step.Name
+	return (testName.MatchString(name) || step.Purpose == pipeline.Tests) && !setupName.MatchString(name)
 }
 
 // buildsAfter reports whether a step that follows the given one builds.
-func (d *draft) buildsAfter(step workflow.Step) bool {
-	at := slices.IndexFunc(d.cell.Steps, func(s workflow.Step) bool { return s.Source == step.Source })
-	return slices.ContainsFunc(d.cell.Steps[at:], func(s workflow.Step) bool { return s.Run != "" && s.Skipped == "" && d.edit(s).purpose == builds })
+func (d *draft) buildsAfter(step pipeline.Step) bool {
+	at := slices.IndexFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Source == step.Source })
+	return slices.ContainsFunc(d.cell.Steps[at:], func(s pipeline.Step) bool { return s.Run != "" && s.Skipped == "" && d.edit(s).purpose == builds })
 }

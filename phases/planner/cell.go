@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/ci/workflow"
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
@@ -18,8 +18,10 @@ import (
 // A draft is the plan that one cell gives.
 type draft struct {
 	*repository
-	cell workflow.Cell
-	plan ledger.Plan
+	system pipeline.System
+	job    pipeline.Job
+	cell   pipeline.Cell
+	plan   ledger.Plan
 	// obstacle says why the cell cannot be followed; cost ranks it among those that can.
 	obstacle string
 	// lost says why the first test step that cannot run was left out.
@@ -38,7 +40,7 @@ type draft struct {
 var testStep = lazy.Compile(`(?i)^\W*(?:tests?|(?:run|execute)\b.*\btests?)\b|\btests\W*$`)
 
 // follow makes the plan of a cell. It returns nil for one that runs no tests.
-func (r *repository) follow(cell workflow.Cell) *draft {
+func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipeline.Cell) *draft {
 	edits, last := make([]edit, len(cell.Steps)), -1
 	for i, step := range cell.Steps {
 		if step.Run != "" && step.Skipped == "" {
@@ -50,7 +52,7 @@ func (r *repository) follow(cell workflow.Cell) *draft {
 	if last < 0 {
 		return nil
 	}
-	d := &draft{repository: r, cell: cell, plan: ledger.Plan{Basis: ledger.BasisWorkflow, Cell: cell.Name, Services: cell.Services}}
+	d := &draft{repository: r, system: system, job: job, cell: cell, plan: ledger.Plan{Basis: ledger.BasisWorkflow, Cell: cell.Name, Services: cell.Services}}
 	d.plan.Env = d.variables(cell.Env)
 	if cell.Container != "" {
 		d.depart("CI runs this job in the image %s; SAG uses its own sandbox", cell.Container)
@@ -79,7 +81,7 @@ func (r *repository) follow(cell workflow.Cell) *draft {
 }
 
 // edit rewrites a step's script. Cells of one job mostly share theirs.
-func (r *repository) edit(step workflow.Step) edit {
+func (r *repository) edit(step pipeline.Step) edit {
 	key := [3]string{step.Cwd, step.Run, toxEnvironments(nil, step.Scope)}
 	for _, found := range variable().FindAllStringSubmatch(step.Run, 64) {
 		key[2] += "\x00" + step.Scope[found[1]]
@@ -99,13 +101,13 @@ func (d *draft) depart(format string, args ...any) {
 	d.plan.Departures = lists.AppendNew(d.plan.Departures, fmt.Sprintf(format, args...)+".")
 }
 
-func (d *draft) omit(step workflow.Step, reason string) *ledger.Omission {
+func (d *draft) omit(step pipeline.Step, reason string) *ledger.Omission {
 	first, _, _ := strings.Cut(step.Run, "\n")
 	d.plan.LeftOut = append(d.plan.LeftOut, ledger.Omission{What: text.Clip(cmp.Or(step.Name, step.Uses, strings.TrimRight(first, " \\")), 80), Source: step.Source, Reason: reason})
 	return &d.plan.LeftOut[len(d.plan.LeftOut)-1]
 }
 
-func (d *draft) obstruct(step workflow.Step, what string) {
+func (d *draft) obstruct(step pipeline.Step, what string) {
 	d.obstacle = cmp.Or(d.obstacle, fmt.Sprintf("%s (%s)", what, step.Source))
 }
 
@@ -113,7 +115,7 @@ func (d *draft) variables(env map[string]string) map[string]string {
 	var kept map[string]string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if mirrorVariable.MatchString(name) {
-			d.depart("The workflow's %s is not set, so that this machine's package sources and toolchains apply", name)
+			d.depart("The %s's %s is not set, so that this machine's package sources and toolchains apply", d.system.Noun, name)
 			continue
 		}
 		if kept == nil {
@@ -125,7 +127,7 @@ func (d *draft) variables(env map[string]string) map[string]string {
 }
 
 // run adds a step that has a script.
-func (d *draft) run(step workflow.Step, e edit, afterTests bool) {
+func (d *draft) run(step pipeline.Step, e edit, afterTests bool) {
 	reason := uselessBecause(step, e, afterTests)
 	if !afterTests || reason == "" {
 		for _, c := range slices.Concat(e.removed, e.kept) {
@@ -150,7 +152,7 @@ func (d *draft) run(step workflow.Step, e edit, afterTests bool) {
 		return
 	}
 	for _, c := range e.removed {
-		d.omit(workflow.Step{Run: c.line, Source: step.Source}, reasons[c.purpose])
+		d.omit(pipeline.Step{Run: c.line, Source: step.Source}, reasons[c.purpose])
 	}
 	for _, change := range e.changes {
 		d.depart("The step at %s %s", step.Source, change)
@@ -160,7 +162,7 @@ func (d *draft) run(step workflow.Step, e edit, afterTests bool) {
 		d.depart("At %s, %s is known only in CI and was left empty", step.Source, strings.Join(step.Unknown, ", "))
 	}
 	// A condition that also gates tests is taken to hold, because nothing may keep those from running.
-	if step.Guard != "" && !slices.ContainsFunc(d.cell.Steps, func(s workflow.Step) bool { return s.Assumed == step.Assumed && d.mayTest(s) }) {
+	if step.Guard != "" && !slices.ContainsFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Assumed == step.Assumed && d.mayTest(s) }) {
 		e.text = step.Guard + "\n" + e.text
 	} else if step.Assumed != "" {
 		d.depart("The step at %s runs although only CI can decide its condition, %s", step.Source, text.Code(text.Clip(step.Assumed, 80)))
@@ -186,7 +188,7 @@ func (d *draft) run(step workflow.Step, e edit, afterTests bool) {
 }
 
 // mayTest reports whether a step runs tests, or says "test" in a command that cannot be looked into.
-func (d *draft) mayTest(step workflow.Step) bool {
+func (d *draft) mayTest(step pipeline.Step) bool {
 	e := d.edit(step)
 	return step.Skipped == "" && (e.purpose == tests || e.mentionsTests())
 }
@@ -200,7 +202,7 @@ func (e edit) startsContainers() bool {
 }
 
 // impossibleBecause says why a step cannot run, or returns "".
-func impossibleBecause(step workflow.Step, e edit) string {
+func impossibleBecause(step pipeline.Step, e edit) string {
 	switch {
 	case e.uploads:
 		return "a command that builds or tests also publishes"
@@ -215,7 +217,7 @@ func impossibleBecause(step workflow.Step, e edit) string {
 }
 
 // uselessBecause says why a step need not run, or returns "". A step that runs tests always must.
-func uselessBecause(step workflow.Step, e edit, afterTests bool) string {
+func uselessBecause(step pipeline.Step, e edit, afterTests bool) string {
 	aside := named(step.Name)
 	switch {
 	case e.purpose == tests:

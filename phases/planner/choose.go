@@ -3,10 +3,12 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"path"
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/ci/workflow"
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
@@ -49,7 +51,6 @@ var (
 
 // rank adds to the draft's cost what its steps up to the last test, and its names, say.
 func (d *draft) rank(edits []edit) {
-	file, job, _ := strings.Cut(d.cell.Job, ": ")
 	var narrow, guessed, foreign = true, true, false
 	words := 0
 	for _, e := range edits {
@@ -69,23 +70,23 @@ func (d *draft) rank(edits []edit) {
 		worst, unstocked = max(worst, min(rank, 25)), unstocked || !stocked
 		d.ranks += rank
 	}
-	_, matrix, _ := strings.Cut(d.cell.Name, " (")
-	if d.cost < costVariant && variantValue.MatchString(matrix) {
+	values := slices.Collect(maps.Values(d.cell.Matrix))
+	if d.cost < costVariant && slices.ContainsFunc(values, variantValue.MatchString) {
 		d.cost += costVariant // a tool such as tox may be told the version, and fetch it itself
 	}
-	d.side = sideName.MatchString(job) || sideName.MatchString(matrixValues().ReplaceAllString(matrix, ""))
+	d.side = sideName.MatchString(d.job.Name) || slices.ContainsFunc(values, sideName.MatchString)
 	d.cost += worst + words/2 + len(d.cell.Matrix)
 	for cost, applies := range map[int]bool{
-		costUnnamed:      !mainJob.MatchString(job),
+		costUnnamed:      !mainJob.MatchString(d.job.Name),
 		costService:      len(d.plan.Services) > 0,
-		costSideFile:     sideName.MatchString(file),
+		costSideFile:     sideName.MatchString(path.Base(d.job.File)),
 		costUnknownValue: foreign,
 		costSideJob:      d.side,
 		costGuess:        guessed,
 		costUnstocked:    unstocked,
 		costSubset:       narrow,
 		costOtherProject: len(d.projects) > 0 && !slices.ContainsFunc(d.projects, func(p project) bool { return p.Dir == d.projects[0].Dir && d.uses(p) }),
-		costOtherMachine: otherMachine.MatchString(d.cell.RunsOn + " " + matrix),
+		costOtherMachine: otherMachine.MatchString(d.cell.RunsOn + " " + d.cell.Combination()),
 		costOptional:     d.cell.Optional,
 	} {
 		if applies {
@@ -94,29 +95,27 @@ func (d *draft) rank(edits []edit) {
 	}
 }
 
-var variantValue = lazy.Compile(`=(?:py)?(?:3\.?\d+t|pypy\S*|graalpy\S*)[,)]`)
-
-// matrixValues matches what is left out of a cell's name to judge it by its values: keys, and switches that are off.
-var matrixValues = lazy.Compile(`[\w.-]+=(?:false)?`)
+var variantValue = lazy.Compile(`^(?:py)?(?:3\.?\d+t|pypy\S*|graalpy\S*)(?:,|$)`)
 
 func (d *draft) uses(p project) bool { return slices.Contains(d.plan.Ecosystems, p.kind.Name()) }
 
-// fromWorkflows returns the cells that can be followed, the best first, and a sentence for each job with tests that cannot.
-// With unread set, a workflow could not be read, and the main job may be in it.
-func (r *repository) fromWorkflows(cells []workflow.Cell, unread bool) (drafts []*draft, obstacles []string) {
+// fromJobs returns the cells that can be followed, the best first, and a sentence for each job with tests that cannot.
+// With unread set, a file could not be read, and the main job may be in it.
+func (r *repository) fromJobs(system pipeline.System, jobs []pipeline.Job, unread bool) (drafts []*draft, obstacles []string) {
 	var blocked []*draft
 	followed := map[string]bool{}
-	for _, cell := range cells {
-		_, job, _ := strings.Cut(cell.Job, ": ")
-		switch d := r.follow(cell); {
-		case cell.Remote != "" && !sideName.MatchString(cell.Job):
-			obstacle := fmt.Sprintf("it calls %s, which is in another repository (%s)", cell.Remote, cell.Source)
-			blocked = append(blocked, &draft{cell: cell, obstacle: obstacle, side: !mainJob.MatchString(job)})
-		case d == nil:
-		case d.obstacle != "":
-			blocked = append(blocked, d)
-		default:
-			drafts, followed[cell.Job] = append(drafts, d), true
+	for _, job := range jobs {
+		for _, cell := range job.Cells {
+			switch d := r.follow(system, job, cell); {
+			case cell.Remote != "" && !sideName.MatchString(cell.Job):
+				obstacle := fmt.Sprintf("it calls %s, which is in another repository (%s)", cell.Remote, cell.Source)
+				blocked = append(blocked, &draft{cell: cell, obstacle: obstacle, side: !mainJob.MatchString(job.Name)})
+			case d == nil:
+			case d.obstacle != "":
+				blocked = append(blocked, d)
+			default:
+				drafts, followed[cell.Job] = append(drafts, d), true
+			}
 		}
 	}
 	mainLost := unread

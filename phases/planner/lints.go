@@ -5,18 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/ci/workflow"
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/ecosystem"
 )
 
-// Lints returns the distinct commands of the repository's workflows that check style, types or
+// Lints returns the distinct commands of the repository's CI that check style, types or
 // dependencies, which plans leave out. Only those that stand on their own are listed: none that
 // reads a variable, is part of a pipeline or uploads. Each has its Command, Cwd and Source.
-func Lints(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem) (found []ledger.Step) {
-	r := newRepository(fsys, repo, ecosystems)
-	cells, _ := workflow.Read(fsys, repo, r.workspace)
-	for _, cell := range cells {
+func Lints(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) (found []ledger.Step) {
+	r := newRepository(fsys, repo, ecosystems, readers...)
+	for _, cell := range r.cells() {
 		for _, step := range cell.Steps {
 			if step.Run == "" || step.Skipped != "" || len(step.Unknown) > 0 || !fs.ValidPath(step.Cwd) {
 				continue

@@ -1,5 +1,5 @@
-// Package planner sets a repository up without a model. Plan reads its GitHub Actions workflows,
-// or failing those its manifests, and says what to provide and run. Actor follows such a plan
+// Package planner sets a repository up without a model. Plan reads its CI,
+// or failing that its manifests, and says what to provide and run. Actor follows such a plan
 // through the engine's tools, and mends the failures that the ecosystems know.
 package planner
 
@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/ci/workflow"
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/sandbox"
@@ -23,6 +23,8 @@ type repository struct {
 	// workspace is the checkout's folder in the sandbox.
 	workspace  string
 	ecosystems []ecosystem.Ecosystem
+	readers    []pipeline.Reader
+	checkout   pipeline.Checkout
 	projects   []project
 
 	// The cells of a matrix ask the same questions, whose answers are kept.
@@ -32,44 +34,42 @@ type repository struct {
 	needs map[[3]string]*ledger.Plan
 }
 
-func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem) *repository {
+func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) *repository {
+	if len(readers) == 0 {
+		readers = Readers()
+	}
+	workspace := path.Join(sandbox.Root, repo.Name)
 	if ecosystems == nil {
 		ecosystems = ecosystem.All()
 	}
 	return &repository{
-		top: ecosystem.Project{FS: fsys, Dir: ".", Date: repo.CommitTime}, workspace: path.Join(sandbox.Root, repo.Name), ecosystems: ecosystems,
+		top: ecosystem.Project{FS: fsys, Dir: ".", Date: repo.CommitTime}, workspace: workspace, ecosystems: ecosystems,
+		readers: readers, checkout: pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace},
 		files: map[string]string{}, deeds: map[[3]string]deed{}, edits: map[[3]string]edit{}, needs: map[[3]string]*ledger.Plan{},
 	}
 }
 
 // Plan reads a repository and returns its plans: the best first, then up to four other cells of
-// the same CI. It runs nothing. Nil ecosystems means ecosystem.All.
-func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem) ([]ledger.Plan, error) {
-	r := newRepository(fsys, repo, ecosystems)
+// the same CI. It runs nothing. Nil ecosystems means ecosystem.All, and no readers means [Readers].
+func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) ([]ledger.Plan, error) {
+	r := newRepository(fsys, repo, ecosystems, readers...)
 	r.projects = findProjects(r.top, r.ecosystems)
-	cells, notes := workflow.Read(fsys, repo, r.workspace)
-	drafts, obstacles := r.fromWorkflows(cells, len(notes) > 0)
-	plans := shortlist(drafts)
-	for i := range plans {
-		plans[i].Notes = append(plans[i].Notes, obstacles...)
-	}
-
-	if len(drafts) == 0 || len(obstacles)+len(notes) > 0 && drafts[0].cost > costManifests && drafts[0].lost == "" {
+	ci := r.readCI()
+	plans, incomplete := shortlist(ci.drafts), len(ci.obstacles)+len(ci.unread) > 0
+	if len(plans) == 0 || incomplete && ci.drafts[0].cost > costManifests && ci.drafts[0].lost == "" {
 		plan, err := r.fromManifests()
 		switch {
-		case err == nil && (len(drafts) == 0 || runsTests(plan)):
-			if plan.Notes = append(plan.Notes, obstacles...); len(obstacles)+len(notes) > 0 {
+		case err == nil && (len(plans) == 0 || runsTests(plan)):
+			if incomplete {
 				plan.Departures = append(plan.Departures, "The repository's CI could not be followed, so the steps come from its manifests.")
-			} else if r.top.Has(workflow.Folder) {
-				plan.Notes = append(plan.Notes, "No workflow runs tests on Linux for a push or a pull request.")
 			}
 			plans = []ledger.Plan{plan}
-		case len(drafts) == 0:
-			return nil, errors.New(strings.Join(slices.Concat([]string{err.Error()}, notes, obstacles), "\n"))
+		case len(plans) == 0:
+			return nil, errors.New(strings.Join(slices.Concat([]string{err.Error()}, ci.unread, ci.obstacles), "\n"))
 		}
 	}
 	for i := range plans {
-		plans[i].Notes = slices.Concat(notes, plans[i].Notes)
+		plans[i].Notes = slices.Concat(ci.unread, plans[i].Notes, ci.obstacles, ci.unused)
 		finish(&plans[i])
 	}
 	return plans, nil

@@ -42,8 +42,14 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 	if err != nil && len(own.Steps) == 0 {
 		return nil, fmt.Errorf("%s has no verify, and %w", recipe.EnvironmentFile, err)
 	}
-	plan := append(plans, ledger.Plan{Basis: own.Basis})[0]
-	at := slices.IndexFunc(append(slices.Clip(plan.Steps), ledger.Step{Role: ledger.RoleTest}), isTest)
+	plan := ledger.Plan{Basis: own.Basis}
+	if len(plans) > 0 {
+		plan = plans[0]
+	}
+	at := slices.IndexFunc(plan.Steps, isTest)
+	if at < 0 {
+		at = len(plan.Steps)
+	}
 	before := plan.Steps[:at:at]
 	if slices.ContainsFunc(own.Steps, func(step ledger.Step) bool { return step.Name == "install" }) {
 		before = nil
