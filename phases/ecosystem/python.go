@@ -7,8 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/BurntSushi/toml"
-
+	"github.com/sag/sag/internal/tomlfile"
 	"github.com/sag/sag/ledger"
 )
 
@@ -89,7 +88,7 @@ var testRequirements = []string{
 func (y python) Plan(p Project) ledger.Plan {
 	plan, _ := y.Needs(p, "python")
 	var meta pyproject
-	if _, err := toml.Decode(p.Read("pyproject.toml"), &meta); err != nil {
+	if err := tomlfile.Decode(p.Read("pyproject.toml"), &meta); err != nil {
 		plan.Notes = append(plan.Notes, p.Path("pyproject.toml")+" could not be read: "+err.Error()+".")
 	}
 	source := p.top(y.Manifests()...)

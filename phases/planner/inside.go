@@ -7,10 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/BurntSushi/toml"
-
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/internal/tomlfile"
 	"github.com/sag/sag/phases/ecosystem"
 )
 
@@ -160,7 +159,7 @@ func (r *repository) pythonTask(dir, tool, name string) []string {
 	}
 	for file, prefix := range map[string][]string{"pyproject.toml": {"tool", tool}, tool + ".toml": nil} {
 		var at any
-		if _, err := toml.Decode(r.read(dir, file), &at); err != nil {
+		if err := tomlfile.Decode(r.read(dir, file), &at); err != nil {
 			continue
 		}
 		for _, key := range slices.Concat(prefix, keys) {
