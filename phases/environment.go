@@ -18,19 +18,21 @@ type activation struct {
 	env        map[string]string
 }
 
+type activator func(context.Context, sandbox.Workspace, []ledger.Installation) (map[string]string, error)
+
 // Environment returns the environment that a run's steps had in its workspace, with what they exported.
 func Environment(ctx context.Context, ws sandbox.Workspace, e *ci.Evidence) (map[string]string, error) {
-	env, _, err := new(activation).environment(ctx, ws, e, nil)
+	env, _, err := new(activation).environment(ctx, toolchain.Activate, ws, e, nil)
 	return env, err
 }
 
 func (r *Run) environment(ctx context.Context, step *ledger.Step) (map[string]string, []ledger.Installation, error) {
-	return r.activated.environment(ctx, r.Workspace(), r.Evidence(), step)
+	return r.activated.environment(ctx, toolchain.Claim, r.Workspace(), r.Evidence(), step)
 }
 
 // environment returns a step's environment, and the toolchains that are in front in it. Without a
 // step, it is that of the step which is next to run, less the step's own variables.
-func (a *activation) environment(ctx context.Context, ws sandbox.Workspace, e *ci.Evidence, step *ledger.Step) (map[string]string, []ledger.Installation, error) {
+func (a *activation) environment(ctx context.Context, activate activator, ws sandbox.Workspace, e *ci.Evidence, step *ledger.Step) (map[string]string, []ledger.Installation, error) {
 	plan, assessment := e.Needs(), ci.Assess(e)
 	var at ledger.Step
 	if step != nil {
@@ -47,7 +49,7 @@ func (a *activation) environment(ctx context.Context, ws sandbox.Workspace, e *c
 		}
 	}
 	if key := fmt.Sprint(installed); a.env == nil || a.toolchains != key {
-		env, err := toolchain.Activate(ctx, ws, installed)
+		env, err := activate(ctx, ws, installed)
 		if err != nil {
 			return nil, nil, err
 		}

@@ -102,7 +102,11 @@ func (r *Run) Prepare(ctx context.Context) ([]string, error) {
 	if missing := ci.Assess(r.Evidence()).Missing[ledger.PhaseProvision]; len(missing) > 0 {
 		return missing, nil
 	}
-	return nil, r.Freeze(ctx)
+	if err := r.Freeze(ctx); err != nil {
+		return nil, err
+	}
+	_, _, err := r.environment(ctx, nil) // takes the dependency cache over, whoever then runs the steps
+	return nil, err
 }
 
 func (r *Run) provideAll(ctx context.Context) error {

@@ -55,6 +55,19 @@ func (a *activation) call(words ...string) { a.calls = append(a.calls, words) }
 // steps, PATH included. Of several installations of one name the last is in front, and the others
 // are registered beside it. It may be called again with another list.
 func Activate(ctx context.Context, ws sandbox.Workspace, installed []ledger.Installation) (map[string]string, error) {
+	return activate(ctx, ws, installed, false)
+}
+
+// Claim is Activate for a run, which has the dependency cache to itself. What the projects of other
+// workspaces have built into that cache is taken out of it first.
+func Claim(ctx context.Context, ws sandbox.Workspace, installed []ledger.Installation) (map[string]string, error) {
+	return activate(ctx, ws, installed, true)
+}
+
+//go:embed outputs.sh
+var ownOutputs string
+
+func activate(ctx context.Context, ws sandbox.Workspace, installed []ledger.Installation, claim bool) (map[string]string, error) {
 	a := activation{env: map[string]string{
 		"CPATH": condaPrefix + "/include", "LIBRARY_PATH": condaPrefix + "/lib",
 		"PKG_CONFIG_PATH": condaPrefix + "/lib/pkgconfig:" + condaPrefix + "/share/pkgconfig",
@@ -62,6 +75,10 @@ func Activate(ctx context.Context, ws sandbox.Workspace, installed []ledger.Inst
 		"LD_LIBRARY_PATH": extraLibraries,
 	}}
 	a.call("settings")
+	a.call("identify")
+	if claim {
+		a.call("claim", "{\n"+ownOutputs+"\n}")
+	}
 	var front []string
 	byName := map[string][]ledger.Installation{} // the one in front first
 	for _, in := range slices.Backward(installed) {

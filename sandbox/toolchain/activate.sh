@@ -41,13 +41,36 @@ put_line() {
 	put "$1" "${kept:+$kept$'\n'}$3"$'\n'
 }
 
+identify() {
+	mkdir -p .sag
+	[ -s .sag/id ] || echo "$$-$RANDOM$RANDOM-$(date +%s%N)" >.sag/id
+	me=$(<.sag/id)
+}
+
+# claim takes the dependency cache over from the workspace that had it last. Its argument prints the
+# paths of what was built there and not downloaded. Those are set aside for the last three workspaces,
+# and come back if one of them claims the cache again.
+claim() (
+	cd "$dependencies"
+	last=earlier
+	[ ! -s .owner ] || last=$(tr -cd 0-9- <.owner)
+	[ "$last" != "$me" ] || exit 0
+	outputs=$(set +e; eval "$1" 2>/dev/null | sort -u)
+	while IFS= read -r output; do
+		[ -e "$output" ] || continue
+		aside=.outputs/$last/$output
+		mkdir -p "${aside%/*}" && mv -T "$output" "$aside" || rm -rf "$output"
+	done <<<"$outputs"
+	[ ! -d ".outputs/$me" ] || cp -alf ".outputs/$me/." .
+	echo "$me" >.owner
+	[ ! -d .outputs ] || { cd .outputs && rm -rf "./$me" && ls -t | tail -n +4 | xargs -r rm -rf --; }
+)
+
 # Gradle daemons hand over their cache's locks through loopback, which workspaces do not share. So
 # each open workspace holds a cache of its own, the first that is free, until it closes.
 claim_gradle() {
-	local slot me
-	mkdir -p .sag .gradle "$dependencies/.gradle"
-	[ -s .sag/id ] || echo "$$-$RANDOM$RANDOM-$(date +%s%N)" >.sag/id
-	me=$(<.sag/id)
+	local slot
+	mkdir -p .gradle "$dependencies/.gradle"
 	[ -L .gradle/caches ] || [ ! -e .gradle/caches ] || return 0
 	for slot in $(readlink .gradle/caches) "$dependencies"/.gradle/caches-{1..64}; do
 		exec 9>>"$slot.lock"
