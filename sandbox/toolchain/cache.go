@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
@@ -51,6 +52,7 @@ func (c cache) privileged(ctx context.Context, script string, arguments ...strin
 	cmd.Env = map[string]string{
 		"MAMBA_ROOT_PREFIX": sandbox.Toolchains + "/.mamba", "NO_COLOR": "1", "GOTOOLCHAIN": "local",
 		"MAVEN_OPTS": quickJVM, "GRADLE_OPTS": quickJVM, "GRADLE_USER_HOME": sandbox.Toolchains + "/.gradle",
+		"SAG_WORKSPACE": user(c.ws.Info()),
 	}
 	cmd.Stdout, cmd.Stderr = &output, &output
 	status, err := c.ws.Exec(ctx, cmd)
@@ -103,7 +105,7 @@ func (c cache) install(ctx context.Context, version string) (outcome, error) {
 			continue
 		}
 		fmt.Fprintf(c.log, "installing %s from %s\n", candidate, from.name)
-		status, output, err := c.privileged(ctx, fillScript, append([]string{
+		status, output, err := c.privileged(ctx, tidyScript+fillScript, append([]string{
 			sandbox.Toolchains, sandbox.Etc, prefix, strings.Join(commands, "\n"), c.finish, strings.Fields(c.probe)[0],
 		}, c.programs...)...)
 		if o.installed = err == nil && status == 0; o.installed || err != nil {
@@ -115,7 +117,7 @@ func (c cache) install(ctx context.Context, version string) (outcome, error) {
 			reason = o.fault.Error()
 		}
 		o.refused = append(o.refused, ledger.Refusal{Candidate: candidate, Reason: reason})
-		if o.fault != nil && (from == &condaForge || c.conda == nil) {
+		if o.fault != nil && (from == &condaForge || c.conda == nil || errors.Is(o.fault, syscall.ENOSPC)) {
 			return o, o.fault
 		}
 	}
@@ -129,8 +131,8 @@ var (
 
 func fault(from *source, output string) error {
 	switch {
-	case strings.Contains(output, "No space left on device"):
-		return errors.New("the disk that holds the toolchain cache is full")
+	case foundNoRoom(output):
+		return fmt.Errorf("%w for the toolchain cache: %s", syscall.ENOSPC, gist(output))
 	case unreachable.MatchString(output):
 		return fmt.Errorf("%s could not be reached (check the network, proxy and certificates): %s", from.name, gist(output))
 	}

@@ -4,6 +4,9 @@ cache=$1 folder=$2 near=$3 on_jvm=$4 probe=$5
 
 find_complete() {
 	for prefix in "$cache/$1" "$cache/$1"+*; do
+		[ -s "$prefix/.complete" ] || continue
+		# The use is noted before a second look, so that free.sh either sees it or is seen to have begun.
+		{ echo "$SAG_WORKSPACE" >>"$prefix/.used"; } 2>/dev/null
 		[ -s "$prefix/.complete" ] && read -r home <"$prefix/.complete" && return
 	done
 	return 1
