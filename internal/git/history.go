@@ -22,8 +22,11 @@ func (s *Source) makeHistory(ctx context.Context, t *tree) (map[string]string, e
 	if t.commit == "" {
 		return files, nil
 	}
-	refs, shallow := maps.Clone(t.refs), t.shallow
-	if err := t.pack(ctx, refs); err != nil && ctx.Err() == nil {
+	refs, shallow, err := t.asOfCommit(ctx)
+	if err == nil {
+		err = t.pack(ctx, refs)
+	}
+	if err != nil && ctx.Err() == nil {
 		refs, shallow = map[string]string{}, t.commit+"\n"
 		if writeFiles(t.gitDir, map[string]string{"shallow": shallow}) != nil || t.pack(ctx, refs) != nil {
 			return nil, err
@@ -56,7 +59,7 @@ func (t *tree) pack(ctx context.Context, refs map[string]string) error {
 	return err
 }
 
-// index writes the index of the commit. Files that cannot be had do not count as deleted.
+// index writes the index of the commit. Files that are not available do not count as deleted.
 func (t *tree) index(ctx context.Context) error {
 	git := t.with("GIT_WORK_TREE="+t.gitDir).configured("index.version=2", "index.skipHash=false", "core.untrackedCache=false", "core.ignoreCase=false")
 	_, err := git.output(ctx, "read-tree", t.commit)
