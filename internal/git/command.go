@@ -17,7 +17,7 @@ import (
 var forced = []string{
 	"core.hooksPath=" + os.DevNull, "core.fsmonitor=", "core.attributesFile=" + os.DevNull,
 	"core.protectNTFS=false", "core.splitIndex=false", "core.sparseCheckout=false",
-	"gc.auto=0", "maintenance.auto=false", "log.showSignature=false",
+	"core.sharedRepository=0600", "gc.auto=0", "maintenance.auto=false", "log.showSignature=false",
 	"http.lowSpeedLimit=1", "http.lowSpeedTime=120",
 }
 

@@ -266,14 +266,16 @@ func BenchmarkLargeRepository(b *testing.B) {
 			}
 		})
 	}
-	for name, ref := range map[string]string{"work tree": "", "commit": "main"} {
+	plain := b.TempDir()
+	sh(b, dir, "git archive main | tar -x -C "+plain)
+	for name, req := range map[string]Request{"work tree": {Location: dir}, "commit": {Location: dir, Ref: "main"}, "outside git": {Location: plain}} {
 		for use, f := range map[string]func(*Source){
 			"FS":       func(s *Source) { must(fs.ReadFile(s.FS(), "d0/f0")) },
 			"WriteTar": func(s *Source) { must(0, s.WriteTar(b.Context(), io.Discard)) },
 		} {
 			b.Run(name+" "+use, func(b *testing.B) {
 				for b.Loop() {
-					s := must(Fetch(b.Context(), Request{Location: dir, Ref: ref}))
+					s := must(Fetch(b.Context(), req))
 					f(s)
 					s.Close()
 				}

@@ -75,7 +75,7 @@ func (s *Source) update(ctx context.Context, git runner, from remote, ref string
 	}
 	online, url := from.reach(online)
 	fetch := func(refspecs ...string) error {
-		args := []string{"fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--update-head-ok", "--no-recurse-submodules", "--", url}
+		args := []string{"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--update-head-ok", "--no-recurse-submodules", "--", url}
 		_, err := online.output(ctx, append(args, refspecs...)...)
 		return err
 	}

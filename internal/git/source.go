@@ -4,7 +4,7 @@
 // A repository is untrusted, a local one's configuration included. No hook, filter, file system
 // monitor or transport of its choosing runs. The user's credentials go to the location itself, and
 // to submodules of the same server and owner. The .git in the archive is made here, from the
-// commit's history, the tags and the published branches alone.
+// commit's ancestors alone, with their tags and the published branches.
 package git
 
 import (
@@ -23,6 +23,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 )
 
@@ -44,6 +45,10 @@ type Source struct {
 	mirrors    string
 	scratch    scratch
 	listing    func() *listing
+	// trackedOnly passes over a work tree's untracked files.
+	trackedOnly bool
+	// heldBack names the untracked files that look like credentials.
+	heldBack []string
 
 	mu sync.Mutex
 	// trees has the top one first, and every other after the one that holds it.
@@ -64,14 +69,13 @@ func Fetch(ctx context.Context, req Request) (*Source, error) {
 	if !validRef.MatchString(req.Ref) || strings.Contains(req.Ref, "..") {
 		return nil, fmt.Errorf("%q is not the name of a branch, tag or commit", req.Ref)
 	}
-	s := &Source{
-		repository: ledger.Repository{Location: redact(req.Location), Ref: req.Ref},
-		fetched:    time.Now().Truncate(time.Second),
-		histories:  map[*tree]map[string]string{},
-	}
+	s := newSource(req)
 	if err := s.fetch(ctx, req); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("cannot use %s: %w", s.repository.Location, err)
+	}
+	if len(s.heldBack) > 0 {
+		s.note("Untracked files that look like credentials were held back: %s. To copy one, `git add` it.", text.Some(byFolder(s.heldBack), 30))
 	}
 	top, listed := s.trees[0], slices.Clone(s.trees)
 	s.listing = sync.OnceValue(func() *listing { return newListing(listed) })
@@ -82,6 +86,16 @@ func Fetch(ctx context.Context, req Request) (*Source, error) {
 	}
 	return s, nil
 }
+
+func newSource(req Request) *Source {
+	return &Source{
+		repository: ledger.Repository{Location: redact(req.Location), Ref: req.Ref},
+		fetched:    time.Now().Truncate(time.Second),
+		histories:  map[*tree]map[string]string{},
+	}
+}
+
+var errEmpty = errors.New("it is empty, or every file in it is ignored by git or looks like credentials")
 
 func (s *Source) fetch(ctx context.Context, req Request) (err error) {
 	parent := ""
@@ -123,7 +137,7 @@ func (s *Source) fetch(ctx context.Context, req Request) (err error) {
 		return errors.New("it is neither a folder nor the https, ssh or file URL of a repository")
 	}
 	if err == nil && !slices.ContainsFunc(s.trees, func(t *tree) bool { return len(t.files)+len(t.submodules) > 0 }) {
-		return errors.New("it is empty, or git ignores every file in it")
+		return errEmpty
 	}
 	return err
 }

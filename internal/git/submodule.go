@@ -13,7 +13,7 @@ import (
 // maxTrees bounds the submodules of a checkout, at all depths together.
 const maxTrees = 500
 
-// addSubmodules adds the submodules of t. One that cannot be had gets a note and an empty folder.
+// addSubmodules adds the submodules of t. One that is not available gets a note and an empty folder.
 func (s *Source) addSubmodules(ctx context.Context, t *tree) error {
 	if len(t.submodules) == 0 {
 		return nil

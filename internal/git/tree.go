@@ -39,6 +39,8 @@ type tree struct {
 	// history is set if the checkout gets a .git.
 	history bool
 	dirty   bool
+	// changed names the tracked files that differ from the commit.
+	changed []string
 
 	files []*file
 	// absent are the names that the commit has and the checkout cannot.

@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
 	"github.com/sag/sag/internal/parallel"
@@ -20,7 +19,11 @@ func (s *Source) addWorkTree(ctx context.Context, st *store, at, top, folder str
 	if err != nil {
 		return err
 	}
-	out, err := git.output(ctx, "ls-files", "-z", "-t", "--stage", "--cached", "--modified", "--others", "--exclude-standard")
+	list := []string{"ls-files", "-z", "-t", "--stage", "--cached", "--modified"}
+	if !s.trackedOnly {
+		list = append(list, "--others", "--exclude-standard")
+	}
+	out, err := git.output(ctx, list...)
 	if err != nil {
 		return err
 	}
@@ -29,11 +32,14 @@ func (s *Source) addWorkTree(ctx context.Context, st *store, at, top, folder str
 	if err != nil {
 		return err
 	}
-	parallel.Each(candidates, func(c *candidate) { c.info, c.err = os.Lstat(filepath.Join(folder, c.name)) })
+	parallel.Each(candidates, t.examine)
 	folders := map[string]bool{".": true}
 	for _, c := range candidates {
 		name, mode, info := c.name, c.mode, c.info
+		t.dirty = t.dirty || mode == "" && !c.credentials
 		switch {
+		case c.credentials:
+			s.heldBack = append(s.heldBack, at+name)
 		case os.IsPermission(c.err):
 			return c.err
 		case c.err != nil || !filepath.IsLocal(name) || !t.isFolder(path.Dir(name), folders):
@@ -55,12 +61,21 @@ func (s *Source) addWorkTree(ctx context.Context, st *store, at, top, folder str
 			t.files = append(t.files, &file{tree: t, name: name, mode: st.modeOf(info, mode), size: info.Size(), modTime: info.ModTime()})
 		}
 	}
-	if st.commit != "" && !t.dirty {
-		staged, err := git.output(ctx, "diff-index", "--cached", "--name-only", st.commit, "--", ".")
-		t.dirty = staged != ""
-		return err
+	if st.commit != "" {
+		out, err = git.output(ctx, "diff-index", "-z", "--cached", "--name-only", "--relative", st.commit, "--", ".")
+		t.changed = append(t.changed, records(out)...)
 	}
-	return nil
+	t.dirty = t.dirty || len(t.changed) > 0
+	return err
+}
+
+// examine looks at what lies at a candidate's name.
+func (t *tree) examine(c *candidate) {
+	file := filepath.Join(t.folder, c.name)
+	if c.info, c.err = os.Lstat(file); c.err != nil || !c.info.Mode().IsRegular() {
+		file = ""
+	}
+	c.credentials = c.mode == "" && holdsCredentials(c.name, file, t.commit == "")
 }
 
 // A candidate is a name that git lists in a work tree, and what lies there.
@@ -69,11 +84,13 @@ type candidate struct {
 	name, mode, object string
 	// skipped is set if a sparse checkout leaves it out.
 	skipped bool
-	info    fs.FileInfo
-	err     error
+	// credentials is set if it is untracked and must stay on the host.
+	credentials bool
+	info        fs.FileInfo
+	err         error
 }
 
-// candidates reads the output of ls-files, and notes whether the tree is dirty.
+// candidates reads the output of ls-files, and notes the files that have changed.
 func (t *tree) candidates(out string) ([]candidate, error) {
 	listed := records(out)
 	found := make([]candidate, 0, len(listed))
@@ -84,10 +101,10 @@ func (t *tree) candidates(out string) ([]candidate, error) {
 			var facts string
 			facts, c.name, _ = strings.Cut(c.name, "\t")
 			c.mode, c.object = facts[:6], facts[7:len(facts)-2]
-		} else if mayHoldSecrets(c.name) {
-			continue
+			if status != 'H' && !c.skipped {
+				t.changed = append(t.changed, c.name)
+			}
 		}
-		t.dirty = t.dirty || status != 'H' && !c.skipped
 		if c.name == "." || len(found) > 0 && c.name == found[len(found)-1].name { // changed and unmerged files are listed again
 			continue
 		}
@@ -97,11 +114,6 @@ func (t *tree) candidates(out string) ([]candidate, error) {
 		found = append(found, c)
 	}
 	return found, nil
-}
-
-// mayHoldSecrets reports whether an untracked file is a .env or one of its kin, and no template of one.
-func mayHoldSecrets(name string) bool {
-	return strings.Contains("/"+name, "/.env") && !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, path.Ext(name))
 }
 
 // onWorkTree returns a runner that reads the repository's index and files, and writes neither.

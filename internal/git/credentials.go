@@ -1,0 +1,129 @@
+package git
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/sag/sag/internal/lazy"
+)
+
+// The patterns below are those of path.Match, in lower case.
+var (
+	// credentialNames are files and folders that exist to hold credentials.
+	credentialNames = []string{
+		".env*", "*.env", ".netrc", "_netrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd", ".vault-token", ".vault_pass*", ".s3cfg",
+		".ssh", ".aws", ".azure", ".gnupg", ".kube", "kubeconfig", "*.kubeconfig", "*.tfstate", "*.tfstate.*",
+		"id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "master.key",
+		"*.ppk", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx",
+		"credentials.json", "credentials.toml", "client_secret*.json",
+	}
+	// loginNames are files in which any password is a real one, and which may as well hold only options.
+	loginNames = []string{
+		".*rc", ".*rc.yml", "*.cnf", "pip.conf", "pip.ini", "settings*.xml", "gradle.properties", "local.properties", "nuget.config",
+		"auth.*", "credentials*", "secret*", ".secret*", "*.tfvars", "*.tfvars.json", ".dockercfg", "bunfig.toml", "uv.toml",
+	}
+	// buildNames say how a project is built. Their passwords are those of the services that its tests start.
+	buildNames = []string{
+		".github", ".circleci", ".gitlab-ci.yml", ".travis.yml", "compose.y*ml", "docker-compose.y*ml", "makefile", "dockerfile*",
+		"package.json", "*.lock", "*-lock.*", "pom.xml", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini",
+	}
+	// packageFolders hold other people's published code, and are too large to read twice.
+	packageFolders = []string{"node_modules", "site-packages"}
+
+	template = lazy.Compile(`(^|[._-])(example|sample|template|tmpl|tpl|dist)(\.[a-z]+)?$`)
+	fixture  = lazy.Compile(`(^|/)_*(tests?|testing|specs?|fixtures?|examples?|samples?|vendor|test[_-]?(data|certs?|keys?|fixtures|resources))_*/|(^|/)test_[^/]*\.py$|[._](test|spec)\.[a-z]+$`)
+	// settingsFile has no source code among its endings: there, "token = …" is a statement.
+	settingsFile = lazy.Compile(`^\.?[^.]*$|\.(json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|txt|tfvars|sh|local|bak)$`)
+	prose        = lazy.Compile(`\.(md|rst|adoc|html)$`)
+)
+
+// maxScan is how much of a file is searched for credentials, in bytes.
+const maxScan = 1 << 20
+
+var scanBuffers = sync.Pool{New: func() any { return new([maxScan]byte) }}
+
+// holdsCredentials reports whether an untracked file must stay on the host. name is its place in
+// the tree, and file its place on the host, or empty if it is no regular file.
+//
+// In a folder without commits nothing is tracked, so there the keys and passwords in a test's own
+// files count as fixtures. What a provider has issued never does.
+func holdsCredentials(name, file string, uncommitted bool) bool {
+	name = strings.ToLower(name)
+	parts, base := strings.Split(name, "/"), path.Base(name)
+	isTemplate := template.MatchString(base)
+	inPackage := slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(packageFolders, part) })
+	isFixture := inPackage || uncommitted && fixture.MatchString(name)
+	switch {
+	case !isTemplate && strings.Contains("/"+name, "/.env"), !isTemplate && !isFixture && matchesAny(credentialNames, parts...):
+		return true
+	case inPackage || file == "":
+		return false
+	}
+	search := secretSearch{keys: !isFixture, placeholders: isTemplate || isFixture || prose.MatchString(base)}
+	if !search.placeholders && !matchesAny(buildNames, parts...) {
+		isSettings := settingsFile.MatchString(base)
+		search.passwords = isSettings
+		search.weakPasswords = isSettings && !strings.HasSuffix(base, ".sh") && matchesAny(loginNames, base)
+	}
+	buffer := scanBuffers.Get().(*[maxScan]byte)
+	defer scanBuffers.Put(buffer)
+	return search.finds(readText(file, buffer[:]))
+}
+
+// byFolder names a folder such as .ssh once, in place of its files.
+func byFolder(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		parts := strings.Split(name, "/")
+		isNamed := func(folder string) bool { return matchesAny(credentialNames, strings.ToLower(folder)) }
+		if n := slices.IndexFunc(parts[:len(parts)-1], isNamed); n >= 0 {
+			names[i] = path.Join(parts[:n+1]...) + "/"
+		}
+	}
+	return slices.Compact(names)
+}
+
+func matchesAny(patterns []string, names ...string) bool {
+	for _, pattern := range patterns {
+		// Most names lack the pattern's first or last character, which is quick to see.
+		first, last := pattern[0], pattern[len(pattern)-1]
+		for _, name := range names {
+			if first != '*' && first != name[0] || last != '*' && last != name[len(name)-1] {
+				continue
+			}
+			if ok, _ := path.Match(pattern, name); ok {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// readText returns the start of a file, or nothing if it is binary. A file that cannot be read cannot be copied either.
+func readText(file string, buffer []byte) []byte {
+	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	const probe = 8000 // as in git
+	n, _ := io.ReadAtLeast(f, buffer[:probe], 1)
+	isUTF16 := bytes.HasPrefix(buffer[:n], []byte("\xff\xfe")) || bytes.HasPrefix(buffer[:n], []byte("\xfe\xff"))
+	if !isUTF16 && bytes.IndexByte(buffer[:n], 0) >= 0 {
+		return nil
+	}
+	if n == probe {
+		more, _ := io.ReadFull(f, buffer[n:])
+		n += more
+	}
+	if isUTF16 { // Credentials are ASCII.
+		return bytes.ReplaceAll(buffer[:n], []byte{0}, nil)
+	}
+	return buffer[:n]
+}
