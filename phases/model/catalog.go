@@ -50,12 +50,28 @@ func (c Catalog) Override(file string, data []byte) error {
 
 var snapshot = lazy.Compile(`-20\d\d-?\d\d-?\d\d$`)
 
-// Find returns the entry of a model or of the model that it is a dated snapshot of, else the zero Entry.
+// families maps each provider to the names of its own models. A name with a tag or a folder, as in
+// deepseek-r1:8b, and the open gpt-oss models are served by others.
+var families = map[string]lazy.Regexp{
+	"openai":    lazy.Compile(`^(ft:.+|(gpt-\d|o\d(-|$)|chatgpt-)[^:/]*)$`),
+	"anthropic": lazy.Compile(`^claude-[^:/]+$`),
+	"gemini":    lazy.Compile(`^gemini-[^:/]+$`),
+	"deepseek":  lazy.Compile(`^deepseek-[^:/]+$`),
+}
+
+// Find returns the entry of a model or of the model that it is a dated snapshot of. Where that has
+// no Provider, or there is none, the Provider is the one that the name shows, if any.
 func (c Catalog) Find(name string) Entry {
-	if entry, known := c[name]; known {
-		return entry
+	entry, known := c[name]
+	if !known {
+		entry = c[snapshot().ReplaceAllString(name, "")]
 	}
-	return c[snapshot().ReplaceAllString(name, "")]
+	for provider, names := range families {
+		if entry.Provider == "" && names.MatchString(name) {
+			entry.Provider = provider
+		}
+	}
+	return entry
 }
 
 // Newest returns the newest top-tier model among those that a provider lists with their dates, or "".
@@ -67,7 +83,8 @@ func (c Catalog) Newest(listed map[string]time.Time) string {
 	return slices.MaxFunc(top, func(a, b string) int { return cmp.Or(listed[a].Compare(listed[b]), cmp.Compare(a, b)) })
 }
 
-// DefaultCatalog returns the built-in catalog, with the list prices for short contexts.
+// DefaultCatalog returns the built-in catalog, with the list prices for short contexts. Some
+// models are newer than the list, and have no window or price.
 func DefaultCatalog() Catalog {
 	return Catalog{
 		"gpt-6.3-astra":          {"openai", 922000, &Price{8, 40, 0.4, 10}, true},
@@ -94,12 +111,15 @@ func DefaultCatalog() Catalog {
 		"gpt-4o-mini":            {"openai", 128000, &Price{0.15, 0.6, 0.075, 0}, false},
 		"claude-fable-5-2":       {"anthropic", 1000000, &Price{8, 40, 0.2, 10}, true},
 		"claude-fable-5-1":       {"anthropic", 1000000, &Price{10, 50, 0.25, 12.5}, true},
+		"claude-fable-5":         {"anthropic", 1000000, &Price{10, 50, 1, 12.5}, true},
+		"claude-opus-5-6":        {"anthropic", 0, nil, true},
 		"claude-opus-5-5":        {"anthropic", 1000000, &Price{4, 20, 0.2, 5}, true},
 		"claude-opus-5":          {"anthropic", 1000000, &Price{5, 25, 0.5, 6.25}, true},
 		"claude-opus-4-8":        {"anthropic", 1000000, &Price{5, 25, 0.5, 6.25}, true},
 		"claude-opus-4-7":        {"anthropic", 1000000, &Price{5, 25, 0.5, 6.25}, true},
 		"claude-opus-4-6":        {"anthropic", 1000000, &Price{5, 25, 0.5, 6.25}, true},
 		"claude-opus-4-5":        {"anthropic", 200000, &Price{5, 25, 0.5, 6.25}, true},
+		"claude-sonnet-5-6":      {"anthropic", 0, nil, false},
 		"claude-sonnet-5-5":      {"anthropic", 1000000, &Price{2, 10, 0.1, 2.5}, false},
 		"claude-sonnet-5":        {"anthropic", 1000000, &Price{2, 10, 0.2, 2.5}, false},
 		"claude-sonnet-4-6":      {"anthropic", 1000000, &Price{3, 15, 0.3, 3.75}, false},

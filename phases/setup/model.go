@@ -24,7 +24,7 @@ import (
 
 // Models says which models act and advise. The zero value is none: a key alone never starts spending.
 type Models struct {
-	// Name is the acting model. Without a Provider, the catalog's counts, and else "openai".
+	// Name is the acting model. Without a Provider, the catalog or the name itself must show one.
 	Name, Provider string
 	// Model, if set, is the acting model, and Name and Provider only label it.
 	Model llms.Model
@@ -142,6 +142,9 @@ type adapter interface {
 }
 
 func (m Models) connect(provider, name, effort string, temperature *float64) (adapter, error) {
+	if provider == "" {
+		return nil, fmt.Errorf("the model name %q shows no provider: set SAG_ACTION_PROVIDER to one of %s", name, strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
+	}
 	names, account := providers[provider], m.Accounts[provider]
 	if names.key != "" && account.Key == "" && !names.local {
 		return nil, fmt.Errorf("the provider %s needs a key: set %s", provider, names.key)
@@ -167,7 +170,7 @@ func (m Models) Acting() (config model.Config, err error) {
 	entry := m.Entry()
 	config = model.Config{Model: m.Model, Provider: m.Provider, Name: m.Name, Window: entry.Window, MaxTokens: m.MaxTokens, Policy: m.AdvisorPolicy}
 	if m.Model == nil && m.Name != "" {
-		config.Provider = cmp.Or(m.Provider, entry.Provider, "openai")
+		config.Provider = cmp.Or(m.Provider, entry.Provider)
 		config.Model, err = m.connect(config.Provider, m.Name, m.Effort, m.Temperature)
 	}
 	return config, err
@@ -206,8 +209,9 @@ func (m Models) describe() (string, error) {
 	return fmt.Sprintf("%s; advisor %s through %s", line, second.Name, second.Provider), err
 }
 
-// advisor uses the acting model's provider, unless its model is named as PROVIDER/MODEL. The
-// names of OpenRouter's and other servers' own models may look like that, and stay as they are.
+// advisor uses the provider that is set, else the one that its model's name shows, else the acting
+// model's; or the one named as PROVIDER/MODEL. The names of OpenRouter's and other servers' own
+// models may look like that, and stay as they are.
 func (m Models) advisor(acting model.Config) (second advisor.Advisor, err error) {
 	if second = m.Advisor; second.Model != nil {
 		return second, nil
@@ -215,6 +219,7 @@ func (m Models) advisor(acting model.Config) (second advisor.Advisor, err error)
 	second.Provider, second.Name, second.Model = acting.Provider, acting.Name, m.Model
 	if m.AdvisorMode != "" && m.AdvisorMode != "same-model" {
 		second.Name, second.Model = m.AdvisorMode, nil
+		second.Provider = cmp.Or(m.Provider, m.catalog().Find(second.Name).Provider, acting.Provider)
 		provider, name, _ := strings.Cut(m.AdvisorMode, "/")
 		if _, known := providers[provider]; known && !slices.Contains([]string{"openrouter", "groq", "openai-compatible"}, acting.Provider) {
 			second.Provider, second.Name = provider, name

@@ -25,6 +25,16 @@ func TestModelSettings(t *testing.T) {
 		"SAG_ACTION_TEMPERATURE=NaN":                                                "SAG_ACTION_TEMPERATURE",
 		"SAG_MODEL_CATALOG=absent.json":                                             "SAG_MODEL_CATALOG",
 
+		"OPENAI_API_KEY=k ANTHROPIC_API_KEY=k SAG_ACTION_MODEL=claude-next-9":    "claude-next-9 through anthropic",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=claude-sonnet-5-6":                    "set ANTHROPIC_API_KEY",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=gemini-9-pro":                         "set GEMINI_API_KEY",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=deepseek-v9":                          "set DEEPSEEK_API_KEY",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=gpt-9 SAG_ADVISOR_MODE=o3":            "advisor o3 through openai",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=gpt-9 SAG_ADVISOR_MODE=claude-next-9": "set ANTHROPIC_API_KEY",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=qwen3":                                "shows no provider: set SAG_ACTION_PROVIDER",
+		"OPENAI_API_KEY=k SAG_ACTION_MODEL=gpt-oss-20b":                          "shows no provider",
+		"DEEPSEEK_API_KEY=k SAG_ACTION_MODEL=deepseek-r1:8b":                     "shows no provider",
+
 		"SAG_ACTION_PROVIDER=openrouter OPENROUTER_API_KEY=k SAG_ACTION_MODEL=a SAG_ADVISOR_MODE=openai/b": "advisor openai/b through openrouter",
 	} {
 		if got := describeModels(strings.Fields(settings)); !strings.Contains(got, want) {
