@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/ecosystem"
@@ -13,8 +14,8 @@ import (
 // ecosystems, the system packages that they install, and the toolchains that they need. A version
 // that the plan does not give comes from the version files, else the workflows, else the manifests.
 // The commands stay as they are.
-func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems []ecosystem.Ecosystem) ledger.Plan {
-	d := &draft{repository: newRepository(fsys, repo, ecosystems), plan: plan}
+func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) ledger.Plan {
+	d := &draft{repository: newRepository(fsys, repo, ecosystems, readers...), plan: plan}
 	d.plan.Steps, d.plan.Packages, d.plan.Ecosystems = slices.Clone(plan.Steps), slices.Clip(plan.Packages), slices.Clip(plan.Ecosystems)
 	d.plan.Toolchains = slices.DeleteFunc(slices.Clone(plan.Toolchains), func(t ledger.Toolchain) bool { return t.Version == "" })
 	stated := len(d.plan.Toolchains)
@@ -34,7 +35,7 @@ func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems [
 		ecosystem.Require(&d.plan, ledger.Plan{Toolchains: []ledger.Toolchain{tool}})
 	}
 	var own []ledger.Toolchain
-	if plans, err := Plan(fsys, repo, ecosystems); err == nil && plans[0].Basis == ledger.BasisWorkflow {
+	if plans, err := Plan(fsys, repo, ecosystems, readers...); err == nil && plans[0].Basis == ledger.BasisWorkflow {
 		own = plans[0].Toolchains
 	}
 	for i, tool := range d.plan.Toolchains[stated:] {

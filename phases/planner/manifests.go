@@ -189,10 +189,13 @@ func (r *repository) unknownBuildSystem() error {
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != ".git" }) {
 		return errors.New("the repository is empty, so there is nothing to set up")
 	}
-	var sought []string
+	var systems, sought []string
+	for _, reader := range r.readers {
+		systems = append(systems, reader.System().Name+" "+reader.System().Noun)
+	}
 	for _, kind := range r.ecosystems {
 		sought = append(sought, fmt.Sprintf("%s (%s)", kind.Name(), strings.Join(kind.Manifests(), ", ")))
 	}
-	return fmt.Errorf("no known build system was found: no GitHub Actions workflow runs tests, and no folder down to depth %d has a manifest of %s, nor is there a Makefile whose test target starts a known runner",
-		maxDepth, strings.Join(sought, ", "))
+	return fmt.Errorf("no known build system was found: no %s runs tests, and no folder down to depth %d has a manifest of %s, nor is there a Makefile whose test target starts a known runner",
+		strings.Join(systems, " or "), maxDepth, strings.Join(sought, ", "))
 }

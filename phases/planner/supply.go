@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/ci/workflow"
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
@@ -15,7 +15,7 @@ import (
 )
 
 // want adds a toolchain, in front of others of its name.
-func (d *draft) want(want workflow.Want, source string) {
+func (d *draft) want(want pipeline.Want, source string) {
 	tool, spec := ledger.Toolchain{Name: want.Name, Source: source}, want.Spec
 	if spec == "" && want.File != "" {
 		spec, _ = d.top.VersionIn(want.File, want.Name)
@@ -61,7 +61,7 @@ var (
 func (d *draft) provision(line, source string) {
 	for _, row := range provisions {
 		if found := row.pattern().FindStringSubmatch(line); found != nil {
-			d.want(workflow.Want{Name: row.name, Spec: found[1]}, source)
+			d.want(pipeline.Want{Name: row.name, Spec: found[1]}, source)
 		}
 	}
 	d.systemPackages(line, source)
@@ -155,7 +155,7 @@ func (d *draft) supplyFor(program, cwd, installed string) {
 			// An action that is not run may have taken the version from the matrix.
 			spec := cmp.Or(d.cell.Matrix[tool.Name+"-version"], d.cell.Matrix[tool.Name+"_version"], d.cell.Matrix[tool.Name])
 			if strings.ContainsAny(spec, "0123456789") && !slices.ContainsFunc(d.plan.Toolchains, func(t ledger.Toolchain) bool { return t.Name == tool.Name }) {
-				d.want(workflow.Want{Name: tool.Name, Spec: spec}, d.cell.Source)
+				d.want(pipeline.Want{Name: tool.Name, Spec: spec}, d.cell.Source)
 			}
 		}
 		own := *needs
