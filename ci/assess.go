@@ -52,8 +52,8 @@ type Assessment struct {
 	// Missing says, for each phase, what its gate still needs, besides what the gates before it need.
 	Missing map[ledger.Phase][]string
 
-	// restless is set when the workspace changed by itself in a clean pass, as it would in the next.
-	restless bool
+	// changedInCleanPass is set when the workspace changed by itself in a clean pass, as it would in the next.
+	changedInCleanPass bool
 }
 
 // Assess judges the evidence. It reads the record's blobs, and one that is missing never improves the result.
@@ -61,7 +61,7 @@ func Assess(e *Evidence) Assessment {
 	a := Assessment{Steps: assessSteps(e), Lacks: e.lacks()}
 	// Another agent's work is scored as it stands: there is no recipe to run again.
 	a.CleanPassDue = e.Pass.Touched > 0 && e.Start.Mode != ledger.ModeObserve && e.Start.Mode != ledger.ModeRecord
-	a.restless = e.Pass.Clean && !e.Pass.disturbed
+	a.changedInCleanPass = e.Pass.Clean && !e.Pass.disturbed
 	a.count()
 	a.Replay = compareReplay(e, &a)
 	a.Unconfirmed = unconfirmed(e, &a)
@@ -85,9 +85,14 @@ func (a *Assessment) Next() *StepResult {
 	return nil
 }
 
+// FallsShort reports whether a step is not complete, has red tests, or is a test step of a run that counted none.
+func (a *Assessment) FallsShort(step StepResult) bool {
+	return step.State != StepComplete || len(step.Receipt.Red) > 0 || step.Role == ledger.RoleTest && (a.Tests == nil || a.Tests.Total() == 0)
+}
+
 // CleanPassNext reports whether a clean pass is the one thing left to run.
 func (a *Assessment) CleanPassNext() bool {
-	return a.CleanPassDue && !a.restless && len(a.Steps) > 0 && a.Next() == nil && (a.Tests == nil || a.Tests.Red() == 0)
+	return a.CleanPassDue && !a.changedInCleanPass && len(a.Steps) > 0 && a.Next() == nil && (a.Tests == nil || a.Tests.Red() == 0)
 }
 
 // firstTest returns where the test phase begins: steps run in the plan's order, whatever their roles.
@@ -224,7 +229,7 @@ func (a *Assessment) missingTests() []string {
 		missing = append(missing, "No runner reported a test.")
 	case a.Tests == nil && a.foundNoSource():
 		missing = append(missing, "Nothing was built: the compiler found no source.")
-	case a.CleanPassDue && a.Next() == nil && a.restless:
+	case a.CleanPassDue && a.Next() == nil && a.changedInCleanPass:
 		missing = append(missing, "Source files changed between two commands, in the clean pass too.")
 	case a.CleanPassDue && a.Next() == nil:
 		missing = append(missing, "The workspace was changed by hand, and no clean pass has confirmed the result since.")

@@ -41,6 +41,7 @@ func (c *checks) limit(key string, sequence int64, format string, args ...any) {
 func unconfirmed(e *Evidence, a *Assessment) []Check {
 	var c checks
 	c.actorChanges(e)
+	c.outsideChanges(e)
 	// While a step is not complete the run is no success anyway, and its gates need read no blob.
 	if a.Next() == nil {
 		c.lostTests(e, a)
@@ -65,6 +66,7 @@ var actorChangeWords = []struct {
 	{ledger.ChangeConfiguration, "wrote files that a runner reads as configuration"},
 	{ledger.ChangeShadow, "put programs in the place of a runner"},
 	{ledger.ChangeReport, "wrote test reports by hand"},
+	{ledger.ChangeUnknown, "added files that could change what the tests do"},
 }
 
 // actorChanges names what an Actor changed. It caps the verdict if any step of the last pass ran
@@ -108,6 +110,28 @@ func (c *checks) actorChanges(e *Evidence) {
 	if len(ever) > 0 {
 		c.note("actor_changes_undone", sequence, "An Actor changed files, and the deciding steps ran without those changes: %s",
 			some(slices.Sorted(maps.Keys(ever))))
+	}
+}
+
+// outsideChanges names what was changed by no command. It caps the verdict if that was in the last pass.
+func (c *checks) outsideChanges(e *Evidence) {
+	passes := e.Passes()
+	for i, pass := range passes {
+		for _, outside := range pass.Outside {
+			var paths []string
+			for _, change := range outside.Changes {
+				paths = append(paths, change.Path)
+			}
+			what := "Files were changed outside SAG's tools"
+			if outside.Step != "" {
+				what = "Files changed during the step " + outside.Step + ", while someone else was in the workspace"
+			}
+			if i == len(passes)-1 {
+				c.limit("changed_outside", outside.Sequence, "%s: %s", what, some(paths))
+			} else {
+				c.note("changed_outside", outside.Sequence, "%s, so the result is that of a later pass in a fresh workspace: %s", what, some(paths))
+			}
+		}
 	}
 }
 
@@ -190,6 +214,8 @@ func (c *checks) repairs(e *Evidence) {
 			c.note("free_form_repair", repair.Sequence, "A free-form repair ran %s", quote(repair.Command))
 		case repair.Path != "":
 			c.note("free_form_repair", repair.Sequence, "A free-form repair wrote %s", repair.Path)
+		case repair.Unknown:
+			c.limit("actor_set_variables", repair.Sequence, "An Actor set variables that could change what the tests do: %s", some(slices.Sorted(maps.Keys(repair.Env))))
 		case repair.FreeForm():
 			c.note("free_form_repair", repair.Sequence, "A free-form repair set %s: %s", some(slices.Sorted(maps.Keys(repair.Env))), repair.Reason)
 		case repair.Departs:

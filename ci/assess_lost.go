@@ -25,26 +25,26 @@ func (e *Evidence) steered() bool {
 		slices.ContainsFunc(e.Intended().Steps, func(s ledger.Step) bool { return s.Added })
 }
 
-// A showing is how the tests of one identity ended. There can be several: parameterised tests
+// testCounts says how the tests of one identity ended. There can be several: parameterised tests
 // may share a name, and a printed summary names only some of those that it counts.
-type showing struct {
+type testCounts struct {
 	ledger.Counts
 	notATest bool
 }
 
-func (s showing) ran() int { return s.Total() - s.Skipped }
+func (s testCounts) ran() int { return s.Total() - s.Skipped }
 
-func (s showing) red() bool { return s.Red() > 0 && !s.notATest }
+func (s testCounts) red() bool { return s.Red() > 0 && !s.notATest }
 
 // accountsFor reports whether the tests that were red have run again, given that at least so many must.
 // Fewer than before will do only if no more are skipped, since the red ones may have been retries of one test.
-func (s showing) accountsFor(was showing, least int) bool {
+func (s testCounts) accountsFor(was testCounts, least int) bool {
 	return s.ran() >= was.ran() || s.ran() >= least && s.Skipped <= was.Skipped
 }
 
-type showings map[identity]showing
+type countsByTest map[identity]testCounts
 
-func (all showings) add(o ledger.Outcome) {
+func (all countsByTest) add(o ledger.Outcome) {
 	id := identity{o.Module, o.ID()}
 	s := all[id]
 	s.Count(ledger.Outcome{Status: o.Status})
@@ -75,8 +75,8 @@ func (c *checks) lostTests(e *Evidence, a *Assessment) {
 		}
 	}
 	ownTests := slices.ContainsFunc(a.Steps, func(s StepResult) bool { return s.Added && s.Role == ledger.RoleTest })
-	// deciding has the showings of each step by its index, and those of all steps under -1.
-	deciding, skipped, lost, tested := map[int]showings{}, map[identity]bool{}, map[string]bool{}, false
+	// deciding has the counts of each step by its index, and those of all steps under -1.
+	deciding, skipped, lost, tested := map[int]countsByTest{}, map[identity]bool{}, map[string]bool{}, false
 	for _, r := range receipts {
 		trial := r.Step == ""
 		optional := trial && (tested || !ownTests)
@@ -117,8 +117,8 @@ func (c *checks) lostTests(e *Evidence, a *Assessment) {
 }
 
 // read returns what the steps' receipts show together, and notes those that cannot be read.
-func (c *checks) read(e *Evidence, steps ...StepResult) showings {
-	all := showings{}
+func (c *checks) read(e *Evidence, steps ...StepResult) countsByTest {
+	all := countsByTest{}
 	for _, step := range steps {
 		if r := step.Receipt; r != nil {
 			if err := ledger.ReadOutcomes(e.Blobs, r.Outcomes, all.add); err != nil {

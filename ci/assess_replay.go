@@ -69,14 +69,14 @@ func compareReplay(e *Evidence, a *Assessment) *Replay {
 	if e.Start.Original == nil || e.End == nil {
 		return nil
 	}
-	before, after, replay := showings{}, showings{}, &Replay{Of: e.Start.Parent}
+	before, after, replay := countsByTest{}, countsByTest{}, &Replay{Of: e.Start.Parent}
 	if err := cmp.Or(ledger.ReadOutcomes(e.Blobs, e.Start.Original.Outcomes, before.add), a.Outcomes(e.Blobs, after.add)); err != nil {
 		replay.Problem = err.Error()
 		return replay
 	}
 	for id := range after {
 		if _, known := before[id]; !known {
-			before[id] = showing{}
+			before[id] = testCounts{}
 		}
 	}
 	morePassed := 0
@@ -97,7 +97,7 @@ func compareReplay(e *Evidence, a *Assessment) *Replay {
 }
 
 // against returns how many outcomes are there again, a status that there is now less of, and one that there is more of.
-func (s showing) against(now showing) (same int, from, to ledger.Status) {
+func (s testCounts) against(now testCounts) (same int, from, to ledger.Status) {
 	from, to = "absent", "absent"
 	for _, n := range []struct {
 		status   ledger.Status

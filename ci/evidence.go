@@ -53,6 +53,8 @@ type Pass struct {
 	CheckoutSequence int64
 	Provisioned      []ledger.Provisioned
 	Receipts         []Receipt
+	// Outside has the changes to the checkout that no command accounts for.
+	Outside []OutsideChange
 	// Running is the command that has started and has no receipt yet.
 	Running *ledger.CommandStarted
 	// Touched is the sequence of the last event which shows that the workspace holds something
@@ -89,6 +91,12 @@ func (p *Pass) ran(step ledger.Step) bool {
 type Receipt struct {
 	Sequence int64
 	*ledger.Receipt
+}
+
+// An OutsideChange is a change from outside with its place in the ledger.
+type OutsideChange struct {
+	Sequence int64
+	*ledger.ChangedOutside
 }
 
 // A Repair is a repair with its place in the ledger.
@@ -138,6 +146,8 @@ func (e *Evidence) Add(event ledger.Event) {
 		e.Pass.Running = p
 	case *ledger.Receipt:
 		e.file(Receipt{event.Sequence, p})
+	case *ledger.ChangedOutside:
+		e.Pass.Outside, e.Pass.Touched = append(e.Pass.Outside, OutsideChange{event.Sequence, p}), event.Sequence
 	case *ledger.Repaired:
 		e.repair(Repair{event.Sequence, p.Repair})
 	case *ledger.RunEnded:

@@ -29,7 +29,7 @@ var payloads = []func() Payload{
 	empty[PlanAmended], empty[Provisioned], empty[PassStarted], empty[PhaseEntered], empty[GateGraded],
 	empty[ToolCall], empty[ToolResult], empty[CommandStarted], empty[Receipt], empty[Repaired],
 	empty[ModelRequest], empty[Advice], empty[Intervention], empty[Note], empty[RunEnded], empty[Seal],
-	empty[ReportWritten],
+	empty[ReportWritten], empty[ChangedOutside],
 }
 
 func empty[T any, P interface {
@@ -221,6 +221,8 @@ type ToolCall struct {
 	Arguments string `json:"arguments"`
 	// Summary says in a few words what is asked, such as "provision java 17".
 	Summary string `json:"summary"`
+	// Planned is set for a call that only follows the plan.
+	Planned bool `json:"planned,omitempty"`
 }
 
 // ToolResult ends a turn.
@@ -241,6 +243,14 @@ type CommandStarted struct {
 	Command string `json:"command"`
 	// Live is the file, relative to the record's folder, that its output grows in meanwhile.
 	Live string `json:"live,omitempty"`
+}
+
+// ChangedOutside records changes to the checkout that no command of the run accounts for.
+type ChangedOutside struct {
+	// Step is set if they came while that step ran and someone else was in the workspace, so that
+	// either may have made them. Otherwise they came between two commands.
+	Step    string   `json:"step,omitempty"`
+	Changes []Change `json:"changes"`
 }
 
 // Repaired records a repair that was applied.

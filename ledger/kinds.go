@@ -42,6 +42,9 @@ func (*CommandStarted) Kind() Kind { return "command_started" }
 // Kind returns "receipt".
 func (*Receipt) Kind() Kind { return "receipt" }
 
+// Kind returns "changed_outside".
+func (*ChangedOutside) Kind() Kind { return "changed_outside" }
+
 // Kind returns "repaired".
 func (*Repaired) Kind() Kind { return "repaired" }
 

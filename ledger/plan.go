@@ -242,6 +242,8 @@ type Repair struct {
 	Before string `json:"before,omitempty"`
 	// Departs is set when it makes the run differ from the repository's own CI.
 	Departs bool `json:"departs,omitempty"`
+	// Unknown is set when it sets variables that are not known to be harmless, which rules out success.
+	Unknown bool `json:"unknown,omitempty"`
 	// Problem says why it could not be applied. Such a repair was tried, and is not in force.
 	// A repair in force that is recorded again with a Problem is withdrawn.
 	Problem string `json:"problem,omitempty"`

@@ -182,6 +182,8 @@ const (
 	ChangeShadow ChangeKind = "shadow"
 	// ChangeReport is a test report that no runner wrote.
 	ChangeReport ChangeKind = "report"
+	// ChangeUnknown is any other new file in the checkout that is not known to be harmless.
+	ChangeUnknown ChangeKind = "unknown"
 )
 
 // A Change is one file that a command changed. Path is relative to the checkout, or absolute outside it.

@@ -32,9 +32,10 @@ func (r *Run) Call(ctx context.Context, call Call) (Result, error) {
 	if err := context.Cause(r.ctx); err != nil {
 		return Result{}, err
 	}
-	if most := r.config.Budgets.ToolCalls; r.snapshot().turns >= most {
+	if most := r.config.Budgets.ToolCalls; r.snapshot().spent >= most {
 		return Result{}, spent(text.Plural(most, "tool call"), "SAG_MAX_LOGICAL_TOOL_CALLS")
 	}
+	r.calls.Add(1)
 	i := slices.IndexFunc(r.specs, func(spec ToolSpec) bool { return spec.Name == call.Tool })
 	var refusal Result
 	switch {
@@ -59,7 +60,7 @@ func (r *Run) takeTurn(call Call, summary string, do func() (Result, error)) (Re
 	turn := r.snapshot().turns + 1
 	err := r.Record(&ledger.ToolCall{
 		Turn: turn, Actor: cmp.Or(call.Actor, "caller"), ID: call.ID, Tool: call.Tool,
-		Arguments: call.Arguments, Summary: text.Clip(text.Line(summary), 200),
+		Arguments: call.Arguments, Summary: text.Clip(text.Line(summary), 200), Planned: call.Planned,
 	})
 	if err != nil {
 		return Result{}, err

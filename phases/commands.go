@@ -3,6 +3,7 @@ package phases
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/receipt"
@@ -29,9 +30,12 @@ func (r *Run) RunStep(ctx context.Context, id string) (*ledger.Receipt, error) {
 	if step.Added && step.Role != ledger.RoleTest {
 		command.Origin = ledger.OriginActor
 	}
+	shared, err := r.inspect(ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, repair := range dueRepairs(e, id) {
 		// One that fails now is in the record; the step decides whether it mattered.
-		var err error
 		if pip := repairs.Pip(repair); len(pip) > 0 {
 			_, err = r.Provide(ctx, ci.Lack{Packages: pip})
 		} else {
@@ -41,10 +45,10 @@ func (r *Run) RunStep(ctx context.Context, id string) (*ledger.Receipt, error) {
 			return nil, err
 		}
 	}
-	if err := r.startCompany(ctx, step); err != nil {
+	if err := r.startServices(ctx, step); err != nil {
 		return nil, err
 	}
-	return r.dispatch(ctx, command, &step, command.Origin == ledger.OriginActor)
+	return r.dispatch(ctx, command, &step, command.Origin == ledger.OriginActor, shared)
 }
 
 // dueRepairs returns the repairs of earlier passes that must still be carried out before a step.
@@ -74,32 +78,36 @@ func dueRepairs(e *ci.Evidence, id string) []ledger.Repair {
 	return due
 }
 
-// RunPlan takes the plan as far as it goes: it prepares the workspace, then runs each step that is
-// not complete, and stops at one that does not pass. If all pass in a workspace that an Actor
-// changed by hand, it does the same again in a fresh one, with the repairs that were kept. That
-// is the clean pass; a replay and the validation of an environment are the same thing.
+// RunPlan takes the plan as far as it goes: it prepares the workspace, then runs the steps that
+// Next names, trying once more those that have failed and going on after red tests. If all pass in
+// a workspace that was changed by hand, it does the same again in a fresh one, with the repairs
+// that were kept. That is the clean pass.
 //
-// It returns the last step's receipt, or else what keeps the steps from running.
+// It returns the receipt of the first step that failed, or else of the last that ran, or else
+// what keeps the steps from running.
 func (r *Run) RunPlan(ctx context.Context) (last *ledger.Receipt, missing []string, err error) {
-	for {
+	policy := Policy{PastRed: true, RetryBefore: r.Evidence().Sequence + 1}
+	for err == nil {
 		if missing, err = r.Prepare(ctx); err != nil || len(missing) > 0 {
 			return nil, missing, err
 		}
-		a := ci.Assess(r.Evidence())
-		switch next := a.Next(); {
-		case next != nil && last != nil && last.Step == next.ID:
-			return last, nil, nil
-		case next != nil:
-			last, err = r.RunStep(ctx, next.ID)
-		case a.CleanPassNext():
-			last, err = nil, r.Restart(ctx, "a clean pass, to confirm the repairs that were made by hand")
+		switch next := Next(r.Evidence(), policy); next.Kind {
+		case ActionStep:
+			last, err = r.RunStep(ctx, next.Step.ID)
+		case ActionCleanPass:
+			last, err = nil, r.Restart(ctx, "a clean pass, to confirm what was changed by hand")
 		default:
+			a := ci.Assess(r.Evidence())
+			failed := func(s ci.StepResult) bool {
+				return s.Receipt != nil && (s.State != ci.StepComplete || len(s.Receipt.Red) > 0)
+			}
+			if i := slices.IndexFunc(a.Steps, failed); i >= 0 {
+				last = a.Steps[i].Receipt.Receipt
+			}
 			return last, a.Missing[ledger.PhaseAnalyze], nil
 		}
-		if err != nil {
-			return last, nil, err
-		}
 	}
+	return last, nil, err
 }
 
 // Shell runs an Actor's own command, or writes its file, in the checkout with the steps'
@@ -109,6 +117,9 @@ func (r *Run) Shell(ctx context.Context, repair ledger.Repair) (*ledger.Receipt,
 		return nil, err
 	}
 	if err := r.Mirror(ctx); err != nil {
+		return nil, err
+	}
+	if _, err := r.inspect(ctx); err != nil {
 		return nil, err
 	}
 	return r.runRepair(ctx, repair, false)
@@ -124,18 +135,14 @@ func (r *Run) runRepair(ctx context.Context, repair ledger.Repair, replayed bool
 		defer content.Close()
 		command.Script, command.Stdin = fmt.Sprintf(`mkdir -p -- "$(dirname -- %s)" && cat >%[1]s`, shell.Quote(repair.Path)), content
 	}
-	return r.dispatch(ctx, command, nil, replayed)
+	return r.dispatch(ctx, command, nil, replayed, nil)
 }
 
-func (r *Run) dispatch(ctx context.Context, command receipt.Command, step *ledger.Step, replayed bool) (*ledger.Receipt, error) {
+// dispatch runs a command and records its receipt, after what shared has to record about it.
+func (r *Run) dispatch(ctx context.Context, command receipt.Command, step *ledger.Step, replayed bool, shared func(step string) error) (*ledger.Receipt, error) {
 	var err error
 	if command.Origin == ledger.OriginActor && r.config.Taint != nil {
 		if err := r.config.Taint(); err != nil {
-			return nil, err
-		}
-	}
-	if r.taker == nil {
-		if r.taker, err = receipt.Resume(ctx, r.Workspace(), r.Blobs(), r.Evidence().Pass.Checkout); err != nil {
 			return nil, err
 		}
 	}
@@ -155,7 +162,11 @@ func (r *Run) dispatch(ctx context.Context, command receipt.Command, step *ledge
 	if err != nil {
 		return nil, err
 	}
-	taken.Replayed = replayed
+	if taken.Replayed = replayed; shared != nil {
+		if err := shared(command.Step); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.Record(taken); err != nil {
 		return nil, err
 	}

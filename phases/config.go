@@ -39,6 +39,9 @@ type Config struct {
 	Renew func(ctx context.Context) (sandbox.Workspace, error)
 	// Taint, if set, is called before each of an Actor's own commands, which may write to the dependency cache.
 	Taint func() error
+	// LastVisit, if set, returns when a person last had a shell open in the workspace: now, if one is
+	// open. Only a clean pass can then vouch for a step during which the sources changed.
+	LastVisit func() time.Time
 
 	// Planner reads the plans, the best first. Its error becomes the reason why there is none.
 	Planner func(fs.FS, ledger.Repository) ([]ledger.Plan, error)
@@ -68,7 +71,7 @@ type Config struct {
 type Budgets struct {
 	// Iterations bounds the acting model's replies (50).
 	Iterations int
-	// ToolCalls bounds all Actors' calls (150).
+	// ToolCalls bounds the Actors' calls, apart from those that only follow the plan (150).
 	ToolCalls int
 	// Tokens bounds both models' tokens together (no bound).
 	Tokens int

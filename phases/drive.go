@@ -89,6 +89,6 @@ func (r *Run) wait(ctx context.Context) (Result, error) {
 	if r.job == nil {
 		return Result{}, nil
 	}
-	return r.takeTurn(Call{Actor: "engine", Tool: "build", Arguments: `{"job":"wait"}`}, "wait for the background job",
+	return r.takeTurn(Call{Actor: "engine", Tool: "build", Arguments: `{"job":"wait"}`, Planned: true}, "wait for the background job",
 		func() (Result, error) { return r.await(ctx, nil) })
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/resultcard"
+	"github.com/sag/sag/sandbox"
 )
 
 // A Stop is an error that says how a run ends. An Actor or a tool may return one.
@@ -28,7 +29,7 @@ func spent(budget, setting string) error {
 const resume = "Carry on with `sag resume`."
 
 func diskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || strings.Contains(err.Error(), "No space left on device")
+	return errors.Is(err, syscall.ENOSPC) || sandbox.SaysDiskFull(err.Error())
 }
 
 // Ending returns how an error ends a run. One that is neither a Stop nor a cancellation is an outage.
@@ -112,7 +113,7 @@ func (r *Run) lastGate(end *ledger.RunEnded) error {
 	if end.End.Resumable() {
 		return nil
 	}
-	// Red tests that nobody can mend still satisfy their gate.
+	// Red tests that nobody can fix still satisfy their gate.
 	r.claimed = end.End == ledger.EndBlocked && r.config.Parent == nil
 	if err := r.advance(); err != nil {
 		return err
@@ -175,7 +176,7 @@ func writeOnce(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".partial", append(content, '\n'), 0o644); err != nil {
+	if err := os.WriteFile(path+".partial", append(content, '\n'), 0o600); err != nil {
 		return errors.Join(err, os.Remove(path+".partial"))
 	}
 	return os.Rename(path+".partial", path)

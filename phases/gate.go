@@ -33,17 +33,17 @@ func (r *Run) missing(e *ci.Evidence, a *ci.Assessment) []string {
 }
 
 // advance moves through every gate that the evidence satisfies. Red tests satisfy the test gate,
-// and may still be mended; so there, and in a follow-up, it waits until an Actor has nothing more to try.
+// and may still be fixed; so there, and in a follow-up, it waits until an Actor has nothing more to try.
 func (r *Run) advance() error {
 	claimed := r.claimed
 	r.claimed = false
 	for e := r.Evidence(); e.Phase != ledger.PhaseReport && r.job == nil; e = r.Evidence() {
 		a, next := ci.Assess(e), order[slices.Index(order, e.Phase)+1]
-		mendable := e.Phase == ledger.PhaseTest && (a.Next() != nil || a.Tests != nil && a.Tests.Red() > 0)
+		fixable := e.Phase == ledger.PhaseTest && (a.Next() != nil || a.Tests != nil && a.Tests.Red() > 0)
 		if e.Start.Mode == ledger.ModeFollowUp {
-			mendable, next = true, ledger.PhaseReport
+			fixable, next = true, ledger.PhaseReport
 		}
-		if len(r.missing(e, &a)) > 0 || mendable && !claimed {
+		if len(r.missing(e, &a)) > 0 || fixable && !claimed {
 			return nil
 		}
 		claimed = false

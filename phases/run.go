@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/receipt"
@@ -41,6 +42,9 @@ type Run struct {
 	mirrored  mirror
 	started   map[string]bool
 
+	// calls counts the calls that have been made of this value.
+	calls atomic.Int64
+
 	mu        sync.Mutex
 	workspace sandbox.Workspace
 	state     state
@@ -58,6 +62,11 @@ type state struct {
 	open            bool
 	outputs         []output
 	replies, tokens int
+	// spent counts the turns against the budget of calls. planned is the sequence of the latest turn's call, if it only follows the plan.
+	spent   int
+	planned int64
+	// unfinished is set while the latest command has not been seen to exit.
+	unfinished bool
 	// blockedBy is the latest grading, if that was the end of a phase whose gate was never satisfied.
 	blockedBy *ledger.GateGraded
 }
@@ -72,9 +81,19 @@ func (s *state) add(event ledger.Event) {
 	s.Add(event)
 	switch p := event.Payload.(type) {
 	case *ledger.ToolCall:
-		s.turns, s.open = p.Turn, true
+		s.turns, s.open, s.spent, s.planned = p.Turn, true, s.spent+1, 0
+		if p.Planned {
+			s.planned = event.Sequence
+		}
+	case *ledger.CommandStarted:
+		s.unfinished = true
+	case *ledger.Receipt:
+		s.unfinished = !p.Finished()
 	case *ledger.ToolResult:
-		s.open = false
+		// Following the plan is free, unless nothing came of it: that could go on for ever.
+		if s.open = false; s.planned > 0 && event.Sequence > s.planned+1 {
+			s.spent--
+		}
 		if !p.Full.IsZero() {
 			s.outputs = append(s.outputs, output{p.Turn, p.Full})
 		}
@@ -165,61 +184,6 @@ func (r *Run) inherit(start *ledger.RunStarted, parent *ci.Evidence) ([]ledger.P
 		events = append(events, &got)
 	}
 	return append(events, &ledger.PhaseEntered{Phase: ledger.PhaseBuild}), nil
-}
-
-// Resume carries on with the unsealed run in config.Record, which ledger.Reopen returned. No
-// finished step is repeated, unless fresh says that its workspace was lost and this is a new one.
-func Resume(ctx context.Context, config Config, fresh bool) (*Run, error) {
-	r, err := newRun(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	if err = r.resume(ctx, fresh); err != nil {
-		r.cancel(err)
-		return nil, err
-	}
-	return r, nil
-}
-
-func (r *Run) resume(ctx context.Context, fresh bool) error {
-	if err := ledger.Read(r.Dir(), r.state.add); err != nil {
-		return err
-	}
-	before := r.state
-	if end := before.End; end != nil && !end.End.Resumable() {
-		// It was killed between its end and its seal.
-		r.blocked = end
-		return nil
-	}
-	events := []ledger.Payload{&ledger.RunResumed{Version: version.String()}}
-	if before.open {
-		events = append(events, &ledger.ToolResult{Turn: before.turns, Summary: "cut off"})
-	}
-	if before.Phase == "" {
-		events = append(events, &ledger.PhaseEntered{Phase: ledger.PhaseProvision})
-	}
-	if err := r.Record(events...); err != nil {
-		return err
-	}
-	switch {
-	case before.Phase == ledger.PhaseReport:
-		return nil
-	case fresh && before.Pass.Checkout != nil:
-		return r.Record(&ledger.PassStarted{Reason: "the workspace was gone when the run resumed"})
-	case !fresh && before.Pass.Checkout == nil:
-		// The workspace may hold half a checkout, or the pass before.
-		return r.renew(ctx)
-	case before.Pass.Checkout != nil:
-		var err error
-		if r.taker, err = receipt.Resume(ctx, r.Workspace(), r.Blobs(), before.Pass.Checkout); err != nil {
-			return err
-		}
-		// Changed sources show in the next receipt, and call for a clean pass. A new file would not.
-		if slices.ContainsFunc(r.taker.Drift(), func(c ledger.Change) bool { return c.Kind == ledger.ChangeConfiguration }) {
-			return r.Restart(ctx, "the workspace holds configuration that no receipt accounts for")
-		}
-	}
-	return r.advance()
 }
 
 // Record appends events to the ledger. If that fails, the run is stopped.

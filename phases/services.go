@@ -86,9 +86,9 @@ func StartTerminal(ctx context.Context, ws sandbox.Workspace, e *ci.Evidence, te
 	return supervise.Start(ctx, ws, terminal, CheckoutPath(e.Start.Repository), env, patience)
 }
 
-// startCompany starts what a step needs around it, once for each time that the workspace is opened:
-// again the services of a resumed run, and for a test step the plan's terminals.
-func (r *Run) startCompany(ctx context.Context, step ledger.Step) error {
+// startServices starts what a step needs around it, once for each time that the workspace is opened:
+// again the services of a follow-up, and for a test step the plan's terminals.
+func (r *Run) startServices(ctx context.Context, step ledger.Step) error {
 	e := r.Evidence()
 	for _, got := range e.Pass.Provisioned {
 		if got.Service != nil && got.Problem == "" && !r.started["service "+got.Service.Name] {

@@ -38,6 +38,9 @@ type Call struct {
 	// Signature names the known failure that a repair answers. It marks the repair as one from a
 	// trusted table, so it must never be set from a model's words.
 	Signature string
+	// Planned marks a call that only follows the plan, and so spends nothing of Budgets.ToolCalls.
+	// Like Signature, it must never be set from a model's words.
+	Planned bool
 }
 
 // A Result is what came of a call.

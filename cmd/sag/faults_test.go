@@ -99,9 +99,10 @@ func eventually(t *testing.T, what string, ok func() bool) {
 	}
 }
 
-// sleepsOnce is a test that waits in a detached child, the first time that it runs in a workspace.
+// sleepsOnce is a test that waits in a detached child, the first time that it runs. It notes that among
+// its downloads, so it leaves nothing behind that would call for a new pass.
 func sleepsOnce(seconds string) string {
-	return "    def test_b(self):\n        if not os.path.exists('/tmp/again'):\n            open('/tmp/again', 'w').close()\n" +
+	return "    def test_b(self):\n        if not os.path.exists('/opt/sag/dependencies/again'):\n            open('/opt/sag/dependencies/again', 'w').close()\n" +
 		"            subprocess.run(['setsid', '-w', 'sleep', '" + seconds + "'])\n"
 }
 

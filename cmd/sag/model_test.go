@@ -59,7 +59,7 @@ func newModelRig(t *testing.T, project string, turns ...provider.Turn) *modelRig
 	if err = errors.Join(err, commit.Run()); err != nil {
 		t.Fatal(err)
 	}
-	r.env = append(environment(t, "bubblewrap", filepath.Join(r.dir, "logs")), "SAG_ADVISOR_MODE=off", "SAG_ACTION_MODEL="+provider.Model,
+	r.env = append(environment(t, "bubblewrap", filepath.Join(r.dir, "logs")), "SAG_ADVISOR_MODE=off", "SAG_ACTION_PROVIDER=openai", "SAG_ACTION_MODEL="+provider.Model,
 		"OPENAI_BASE_URL="+r.server.URL+"/v1", "OPENAI_API_KEY="+provider.Key, "ANTHROPIC_BASE_URL="+r.server.URL, "ANTHROPIC_API_KEY="+provider.Key)
 	t.Cleanup(func() { _ = r.command("remove", r.name).Run() })
 	return r

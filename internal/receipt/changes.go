@@ -86,26 +86,28 @@ func (t *Taker) Drift() (changes []ledger.Change) {
 	return changes[:min(len(changes), maxChanges)]
 }
 
-// steers reports whether a file is configuration that lies in the checkout, outside what tools generate and install.
-func (t *Taker) steers(name string) bool {
+// authored reports whether a file lies in the checkout, outside what tools generate and install.
+func (t *Taker) authored(name string) bool {
 	relative, inside := t.relative(name)
 	_, amongSources := t.sources.folders[path.Dir(relative)]
-	own := amongSources || !runner.IsGenerated(relative) && !runner.IsInstalled(name) && path.Base(name) != "pyvenv.cfg"
-	return inside && own && runner.IsConfiguration(name)
+	return inside && (amongSources || !runner.IsGenerated(relative) && !runner.IsInstalled(name) && path.Base(name) != "pyvenv.cfg")
 }
+
+// steers reports whether a file is configuration that a person would have put in the checkout.
+func (t *Taker) steers(name string) bool { return t.authored(name) && runner.IsConfiguration(name) }
 
 // noise matches what merely running a program, or a daemon's being there, writes.
 var noise = regexp.MustCompile(`^/tmp/(?:hsperfdata_[^/]*(?:/\d+)?|runner)$|/\.git/index$|/daemon/[^/]+/[^/]+\.(?:log|bin|lock)$|/go/telemetry(?:/|$)|/_logs/[^/]+\.log$`)
 
 // actorChanges compares everything writable, and names what could fake a pass.
 func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
-	plain := c.toolsOnly()
+	plain, copies := c.toolsOnly(), c.copiedTemplates(now)
 	for name, file := range now {
 		old, existed := c.last[name]
 		if file == old || existed && file.kind == 'd' && old.kind == 'd' && file.mode == old.mode {
 			continue
 		}
-		if name == sandbox.State || strings.HasPrefix(name, sandbox.State+"/") {
+		if inState(name) {
 			if helper, ours := strings.CutPrefix(name, c.folder+"/"); ours && helpers[helper] != "" && file.ctime > c.since && c.since > 0 {
 				changes = append(changes, ledger.Change{Path: name, Kind: ledger.ChangeConfiguration})
 			}
@@ -114,6 +116,12 @@ func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
 		relative, _ := c.relative(name)
 		if c.sources.files[relative] != nil {
 			c.receipt.Wrote = c.receipt.Wrote || file.mode != old.mode
+			continue
+		}
+		if copies[name] {
+			if c.receipt.Wrote = true; c.actor.standing[relative] {
+				changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeRestored})
+			}
 			continue
 		}
 		kind := c.classify(name, file, existed && !c.actor.handmade[name], plain)
@@ -161,8 +169,9 @@ func (c *collection) toolsOnly() bool {
 	return true
 }
 
-// classify says how a file that is no source could fake a pass, if it could. With foreign set, it
-// was there before and is not an Actor's own.
+// classify says how a file that is no source could fake a pass. In the checkout, and above it where
+// runners look too, only one that is known to be harmless could not. With foreign set, it was there
+// before and is not an Actor's own.
 func (c *collection) classify(name string, file entry, foreign, plain bool) ledger.ChangeKind {
 	relative, inside := c.relative(name)
 	scratch, installed := strings.HasPrefix(name, "/tmp/"), runner.IsInstalled(name)
@@ -181,7 +190,7 @@ func (c *collection) classify(name string, file entry, foreign, plain bool) ledg
 		return ledger.ChangeShadow
 	case !inside && code && (foreign || managed):
 		return ledger.ChangeShadow
-	case !inside:
+	case !strings.HasPrefix(name, sandbox.Root+"/"), !foreign && !code && harmless(relative):
 		return ""
 	}
 	if _, isReport := runner.ReportPlace(relative, c.sources.isModule); isReport || strings.HasPrefix(path.Base(name), "TEST-") && path.Ext(name) == ".xml" {
@@ -190,7 +199,7 @@ func (c *collection) classify(name string, file entry, foreign, plain bool) ledg
 	if code || runner.InSourceTree(relative) {
 		return ledger.ChangeAdded
 	}
-	return ""
+	return ledger.ChangeUnknown
 }
 
 // shadows reports whether a file would run in place of a program that evidence depends on.

@@ -12,25 +12,20 @@ import (
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/recipe"
+	"github.com/sag/sag/phases/tools"
 	"github.com/sag/sag/resultcard"
 )
 
-// A validator runs the plan as a clean pass does. If that got as far as verify, it
-// then runs those after the one that failed, so that every failure is known at once.
+// A validator follows the plan past every test step, so that all their failures are known at once.
 type validator struct{}
 
 func (validator) Name() string { return "validation" }
 
-func (validator) Next(_ context.Context, run *phases.Run, _ []phases.Result) (phases.Move, error) {
-	e := run.Evidence()
-	if e.Pass.Checkout == nil {
-		return phases.Move{Calls: []phases.Call{{Tool: "build", Arguments: "{}"}}}, nil
+func (validator) Next(_ context.Context, run *phases.Run, _ []phases.Result) (move phases.Move, err error) {
+	if call, ok := tools.ActionCall(phases.Next(run.Evidence(), phases.Policy{PastTests: true})); ok {
+		move.Calls = []phases.Call{call}
 	}
-	steps := ci.Assess(e).Steps
-	if i := slices.IndexFunc(steps, func(s ci.StepResult) bool { return s.Receipt == nil }); i > 0 && isTest(steps[i-1].Step) {
-		return phases.Move{Calls: []phases.Call{{Tool: "build", Arguments: fmt.Sprintf(`{"step":%q}`, steps[i].ID)}}}, nil
-	}
-	return phases.Move{}, nil
+	return move, nil
 }
 
 // examine fills a validation in from its run.

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/mod/sumdb/note"
 
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/recipe"
@@ -57,7 +58,9 @@ type Config struct {
 	Tools      []phases.Tool
 	Gates      []phases.Gate
 	Ecosystems []ecosystem.Ecosystem
-	Budgets    phases.Budgets
+	// Readers, if set, replace the standard readers of CI systems, which are planner.Readers.
+	Readers []pipeline.Reader
+	Budgets phases.Budgets
 
 	// Signer, if set, signs each record's seal.
 	Signer note.Signer

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"sync"
 
@@ -19,7 +20,7 @@ import (
 func Sandboxes() []string { return []string{"auto", "docker", "bubblewrap", "kubernetes"} }
 
 // NewDriver returns the driver that the Config names. For "auto" that is Docker if an engine
-// answers, and else bubblewrap.
+// answers, and else bubblewrap. A run goes on to the next if that one cannot make a workspace.
 func (c Config) NewDriver(ctx context.Context) (sandbox.Driver, error) {
 	drivers, err := c.drivers(ctx, false)
 	if err != nil {
@@ -39,19 +40,32 @@ func (c Config) driverNames() []string {
 	return []string{c.Sandbox}
 }
 
-// drivers returns the first driver that works of those that the Config allows, or with all set each of them.
+// eachDriver yields the drivers that the Config allows, the preferred one first, or why one does not answer.
+func (c Config) eachDriver(ctx context.Context) iter.Seq2[sandbox.Driver, error] {
+	return func(yield func(sandbox.Driver, error) bool) {
+		if c.Driver != nil {
+			yield(c.Driver, nil)
+			return
+		}
+		settings, err := c.driverSettings()
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, name := range c.driverNames() {
+			if !yield(c.connect(ctx, name, settings)) {
+				return
+			}
+		}
+	}
+}
+
+// drivers returns the first driver that answers of those that the Config allows, or with all set each of them.
 func (c Config) drivers(ctx context.Context, all bool) ([]sandbox.Driver, error) {
-	if c.Driver != nil {
-		return []sandbox.Driver{c.Driver}, nil
-	}
-	settings, err := c.driverSettings()
-	if err != nil {
-		return nil, err
-	}
 	var drivers []sandbox.Driver
 	var failures []error
-	for _, name := range c.driverNames() {
-		if driver, err := c.connect(ctx, name, settings); err != nil {
+	for driver, err := range c.eachDriver(ctx) {
+		if err != nil {
 			failures = append(failures, err)
 		} else if drivers = append(drivers, driver); !all {
 			break

@@ -36,42 +36,30 @@ func openFollowUp(ctx context.Context, config Config, workspace, task string) (*
 	}
 	config.Actor = "model"
 	s := &Session{config: config}
-	if err := s.followUp(ctx, workspace, task); err != nil {
-		return nil, s.abandon(ctx, err)
-	}
-	return s, nil
-}
-
-func (s *Session) followUp(ctx context.Context, workspace, task string) error {
-	run, err := s.wire()
-	if err != nil {
-		return err
-	}
-	place, err := s.config.Reopen(ctx, workspace)
-	if err != nil {
-		return err
-	}
-	s.driver, s.ws = place.driver, place.Workspace
-	switch e := place.Evidence; {
-	case e == nil:
-		return fmt.Errorf("the record of the run that made %s is gone: set the repository up again", workspace)
-	case e.Seal == "":
-		// Its steps would go on among changes that its record knows nothing of.
-		return fmt.Errorf("the run that made %s has not finished: wait for it, or carry on with `sag resume %[1]s`", workspace)
-	}
-	if err := s.enter(); err != nil {
-		return err
-	}
-	if run.Parent, err = s.config.lastFollowUp(place.Evidence); err != nil {
-		return err
-	}
-	if s.record, err = ledger.Create(s.config.logDir()); err != nil {
-		return err
-	}
-	s.attach(&run)
-	run.Start.Goal, run.Gates = task, []phases.Gate{shown{}}
-	s.Run, err = phases.Open(ctx, run)
-	return err
+	var parent *ci.Evidence
+	return s.openWith(ctx, opening{
+		workspace: func(ctx context.Context) error {
+			place, err := config.Reopen(ctx, workspace)
+			if err != nil {
+				return err
+			}
+			switch parent = place.Evidence; {
+			case parent == nil:
+				err = fmt.Errorf("the record of the run that made %s is gone: set the repository up again", workspace)
+			case parent.Seal == "":
+				// Its steps would go on among changes that its record knows nothing of.
+				err = fmt.Errorf("the run that made %s has not finished: wait for it, or carry on with `sag resume %[1]s`", workspace)
+			default:
+				return s.enter(place.driver, place.Workspace)
+			}
+			return errors.Join(err, place.Close())
+		},
+		adjust: func(run *phases.Config) (err error) {
+			run.Start.Goal, run.Gates = task, []phases.Gate{shown{}}
+			run.Parent, err = config.lastFollowUp(parent)
+			return err
+		},
+	})
 }
 
 // lastFollowUp returns the end of the chain of tasks that followed a run, which knows all that they provided.

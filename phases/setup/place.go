@@ -21,6 +21,7 @@ type Place struct {
 	config Config
 	// entered is when Command was first called, in seconds on the sandbox's clock.
 	entered string
+	visit   visit
 }
 
 // Reopen opens a workspace by its name. The caller closes it.
@@ -40,9 +41,13 @@ func (c Config) Reopen(ctx context.Context, name string) (*Place, error) {
 
 // Command returns a command that runs in the checkout, with the environment that the steps had.
 // If the dependency cache changes between that and Close, later runs get a new one: what a person
-// installs by hand must not count in their result.
+// installs by hand must not count in their result. Nor must what they edit count in that of a run under way.
 func (p *Place) Command(ctx context.Context, argv ...string) (command sandbox.Command, err error) {
-	command.Argv = argv
+	if command.Argv = argv; p.visit == (visit{}) {
+		if p.visit, err = p.config.beginVisit(p.Info()); err != nil {
+			return command, err
+		}
+	}
 	if p.Evidence != nil && p.Evidence.Pass.Checkout != nil {
 		command.Dir = p.Evidence.Pass.Checkout.Path
 		command.Env, err = phases.Environment(ctx, p.Workspace, p.Evidence)
@@ -66,5 +71,5 @@ func (p *Place) Close() (err error) {
 			err = p.config.retire(p.Info().Cache)
 		}
 	}
-	return errors.Join(err, p.Workspace.Close())
+	return errors.Join(err, p.Workspace.Close(), p.visit.end())
 }

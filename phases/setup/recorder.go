@@ -159,45 +159,32 @@ func (c Config) takeOver(ctx context.Context, request Request, driver sandbox.Dr
 	if err != nil {
 		return nil, err
 	}
-	// Until the run has started, the workspace is not this session's to remove.
-	s := &Session{config: c.withoutModel(), request: Request{Labels: request.Labels}, driver: driver, source: source}
-	if err := s.inherit(ctx, info.Name, earlier, inputs); err != nil {
-		return nil, s.abandon(ctx, err)
-	}
-	s.request = request
-	return s, nil
-}
-
-func (s *Session) inherit(ctx context.Context, workspace string, earlier *ci.Evidence, inputs *ci.Inputs) error {
-	run, err := s.wire()
-	if err != nil {
-		return err
-	}
-	ws, err := s.driver.Open(ctx, workspace)
-	if err != nil {
-		return err
-	}
-	s.ws = ws
-	if err := s.enter(); err != nil {
-		return err
-	}
-	if s.record, err = ledger.Create(s.config.logDir()); err != nil {
-		return err
-	}
-	s.attach(&run)
-	run.Planner = pinned(inputs.Task, s.config.Plan)
-	run.Start.Mode, run.Start.Actor, run.Start.Parent = ledger.ModeRecord, earlier.Start.Actor, earlier.Start.RunID
-	for _, repair := range earlier.Kept() {
-		// What a free-form repair did is in the workspace already.
-		if !repair.FreeForm() && repair.Service == nil {
-			run.Repairs = append(run.Repairs, repair.Repair)
-		}
-	}
-	if err := inputs.Freeze(s.record.Blobs(), &run.Start); err != nil {
-		return err
-	}
-	if s.Run, err = phases.Open(ctx, run); err != nil {
-		return err
-	}
-	return recorder.Inherit(ctx, s.Run, earlier)
+	s := &Session{config: c.withoutModel(), request: request, source: source}
+	return s.openWith(ctx, opening{
+		workspace: func(ctx context.Context) error {
+			ws, err := driver.Open(ctx, info.Name)
+			if err != nil {
+				return err
+			}
+			return s.enter(driver, ws)
+		},
+		adjust: func(run *phases.Config) error {
+			run.Planner = pinned(inputs.Task, c.Plan)
+			run.Start.Mode, run.Start.Actor, run.Start.Parent = ledger.ModeRecord, earlier.Start.Actor, earlier.Start.RunID
+			for _, repair := range earlier.Kept() {
+				// What a free-form repair did is in the workspace already.
+				if !repair.FreeForm() && repair.Service == nil {
+					run.Repairs = append(run.Repairs, repair.Repair)
+				}
+			}
+			return inputs.Freeze(run.Record.Blobs(), &run.Start)
+		},
+		begin: func(ctx context.Context, config phases.Config) (*phases.Run, error) {
+			run, err := phases.Open(ctx, config)
+			if err != nil {
+				return nil, err
+			}
+			return run, recorder.Inherit(ctx, run, earlier)
+		},
+	})
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/sag/sag/sandbox"
 )
 
-// Resume carries on with the run whose record is in dir, without repeating a finished step, and
+// Resume carries on with the run whose record is in dir, as phases.Resume does and
 // as its Request asked. For a sealed run it only writes what is missing, and the verdict stays.
 func Resume(ctx context.Context, config Config, dir string) (resultcard.Card, error) {
 	e := &ci.Evidence{Blobs: ledger.Blobs(dir)}
@@ -37,74 +37,72 @@ func Resume(ctx context.Context, config Config, dir string) (resultcard.Card, er
 	if config.Actor == "" && (e.Start.Actor == "model" || e.Start.Actor == "planner") {
 		config.Actor = e.Start.Actor
 	}
-	s := &Session{config: config, record: record}
-	if err := s.resume(ctx, e); err != nil {
-		return resultcard.Card{}, errors.Join(err, s.release(ctx), record.Close())
+	s, err := config.reopenRun(ctx, record, e)
+	if err != nil {
+		return resultcard.Card{}, err
 	}
 	return s.Drive(ctx)
 }
 
-func (s *Session) resume(ctx context.Context, e *ci.Evidence) error {
+// reopenRun opens the session of an unsealed record, which it closes on failure.
+func (c Config) reopenRun(ctx context.Context, record *ledger.Writer, e *ci.Evidence) (*Session, error) {
+	asked, err := loadOptions(record.Dir())
 	if e.Start.Mode != ledger.ModeProject {
-		return fmt.Errorf("%s is a run of the kind %q, which is not resumed: start it again", e.Start.RunID, e.Start.Mode)
+		err = fmt.Errorf("%s is a run of the kind %q, which is not resumed: start it again", e.Start.RunID, e.Start.Mode)
 	}
-	asked, err := loadOptions(s.record.Dir())
+	s := &Session{config: c, record: record, request: Request{Name: e.Start.Workspace, Remove: asked.Remove, Export: asked.Export, ColdCache: asked.ColdCache}}
+	if err == nil {
+		s.source, err = c.refetch(ctx, e.Start.Repository)
+	}
 	if err != nil {
-		return err
+		return nil, errors.Join(err, record.Close())
 	}
-	s.request = Request{Name: e.Start.Workspace, Export: asked.Export, ColdCache: asked.ColdCache}
-	run, err := s.wire()
-	if err != nil {
-		return err
-	}
-	if run.Planner, err = s.config.plannerFor(e); err != nil {
-		return err
-	}
-	if s.source, err = s.config.refetch(ctx, e.Start.Repository); err != nil {
-		return err
-	}
-	fresh, err := s.regain(ctx, e.Start)
-	if err != nil {
-		return err
-	}
-	// Until the run has taken it up, a new workspace is nobody's.
-	s.request.Remove = fresh
-	s.attach(&run)
-	if s.Run, err = phases.Resume(ctx, run, fresh); err != nil {
-		return err
-	}
-	// A run that only lacked its end will put nothing into a new workspace.
-	s.request.Remove = asked.Remove || fresh && s.Over()
-	if s.cacheSpoilt() {
-		return s.Restart(ctx, "the dependency cache may have been changed by hand")
-	}
-	return nil
+	return s.openWith(ctx, opening{
+		workspace: func(ctx context.Context) error { return s.regain(ctx, e.Start) },
+		adjust: func(run *phases.Config) (err error) {
+			run.Planner, err = c.plannerFor(e)
+			return err
+		},
+		begin: func(ctx context.Context, config phases.Config) (*phases.Run, error) {
+			run, err := phases.Resume(ctx, config, s.created)
+			if err != nil {
+				return nil, err
+			}
+			// A run that only lacked its end will put nothing into a new workspace.
+			s.request.Remove = asked.Remove || s.created && run.Over()
+			if s.cacheInvalidated(run) {
+				err = run.Restart(ctx, "the dependency cache may have been changed by hand")
+			}
+			return run, err
+		},
+	})
 }
 
-// regain opens the run's workspace, or makes a fresh one if that is gone.
-func (s *Session) regain(ctx context.Context, start ledger.RunStarted) (fresh bool, err error) {
-	if s.driver, err = s.config.NewDriver(ctx); err != nil {
-		return false, err
+// regain enters the run's workspace, or makes a fresh one if that is gone.
+func (s *Session) regain(ctx context.Context, start ledger.RunStarted) error {
+	driver, err := s.config.NewDriver(ctx)
+	if err != nil {
+		return err
 	}
-	ws, err := s.driver.Open(ctx, start.Workspace)
+	ws, err := driver.Open(ctx, start.Workspace)
 	if err == nil && filepath.Base(ws.Info().Labels[LabelRecord]) != start.RunID {
 		// The name has gone to another run since.
 		err = errors.Join(sandbox.ErrNotFound, ws.Close())
 	}
 	if errors.Is(err, sandbox.ErrNotFound) {
-		return true, s.createWorkspace(ctx)
+		s.driver = driver
+		return s.createOnDriver(ctx)
 	} else if err != nil {
-		return false, err
+		return err
 	}
-	s.ws = ws
-	return false, s.enter()
+	return s.enter(driver, ws)
 }
 
-// cacheSpoilt reports whether steps are left to run on a cache that was retired while the run lay still.
-func (s *Session) cacheSpoilt() bool {
-	e := s.Evidence()
+// cacheInvalidated reports whether steps are left to run on a cache that was retired while the run lay still.
+func (s *Session) cacheInvalidated(run *phases.Run) bool {
+	e := run.Evidence()
 	byOwnActor := e.Pass.Touched > 0 || slices.ContainsFunc(e.Pass.Receipts, func(r ci.Receipt) bool { return r.Origin == ledger.OriginActor })
-	return !s.Over() && !byOwnActor && s.config.retired(s.ws.Info().Cache)
+	return !run.Over() && !byOwnActor && s.config.retired(s.ws.Info().Cache)
 }
 
 // optionsFile lies in a record's folder until the seal, if the run was asked for any of the options.
@@ -123,7 +121,7 @@ func saveOptions(dir string, request Request) error {
 		return nil
 	}
 	data, _ := json.Marshal(asked)
-	return os.WriteFile(filepath.Join(dir, optionsFile), data, 0o644)
+	return os.WriteFile(filepath.Join(dir, optionsFile), data, 0o600)
 }
 
 func loadOptions(dir string) (asked options, err error) {

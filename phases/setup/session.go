@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
@@ -33,8 +34,8 @@ type Session struct {
 	ws      sandbox.Workspace
 	record  *ledger.Writer
 	stream  *report.Stream
-	// vacated is set while ws has been removed, so that its name may be another run's.
-	vacated bool
+	// created is set if the session made ws. vacated is set while ws has been removed, so that its name may be another run's.
+	created, vacated bool
 
 	workspaceLock, cacheLock lock
 
@@ -43,17 +44,42 @@ type Session struct {
 	fault    error
 }
 
-// open makes the record and the workspace, and starts the run. adjust has the last word on its
-// configuration. On failure nothing is left.
-func (s *Session) open(ctx context.Context, adjust func(*phases.Config) error) (*Session, error) {
-	if err := s.start(ctx, adjust); err != nil {
-		s.request.Remove = true
-		return nil, s.abandon(ctx, err)
-	}
-	return s, nil
+// An opening says how a session begins.
+type opening struct {
+	// workspace gives the session its driver and its workspace.
+	workspace func(context.Context) error
+	// adjust has the last word on the run's configuration.
+	adjust func(*phases.Config) error
+	// begin starts the engine. Nil means phases.Open.
+	begin func(context.Context, phases.Config) (*phases.Run, error)
 }
 
-func (s *Session) start(ctx context.Context, adjust func(*phases.Config) error) error {
+// open opens a new run in a new workspace.
+func (s *Session) open(ctx context.Context, adjust func(*phases.Config) error) (*Session, error) {
+	return s.openWith(ctx, opening{workspace: s.createWorkspace, adjust: adjust})
+}
+
+// openWith is the one way into a session. It makes a record, unless the session has one to resume.
+// On failure nothing is left that it made, and the sources are closed.
+func (s *Session) openWith(ctx context.Context, how opening) (*Session, error) {
+	resumed := s.record != nil
+	err := s.start(ctx, how)
+	if err == nil {
+		return s, nil
+	}
+	s.request.Remove = s.created
+	if err = errors.Join(err, s.release(ctx)); s.record != nil {
+		if err = errors.Join(err, s.record.Close()); !resumed {
+			err = errors.Join(err, os.RemoveAll(s.record.Dir()))
+		}
+	}
+	return nil, err
+}
+
+func (s *Session) start(ctx context.Context, how opening) error {
+	if how.begin == nil {
+		how.begin = phases.Open
+	}
 	if err := checkName(s.request.Name); err != nil {
 		return err
 	}
@@ -61,45 +87,36 @@ func (s *Session) start(ctx context.Context, adjust func(*phases.Config) error) 
 	if err != nil {
 		return err
 	}
-	if s.driver, err = s.config.NewDriver(ctx); err != nil {
-		return err
+	if s.record == nil {
+		if s.record, err = ledger.Create(s.config.logDir()); err != nil {
+			return err
+		}
+		if err := saveOptions(s.record.Dir(), s.request); err != nil {
+			return err
+		}
 	}
-	if s.record, err = ledger.Create(s.config.logDir()); err != nil {
-		return err
-	}
-	if err := saveOptions(s.record.Dir(), s.request); err != nil {
-		return err
-	}
-	if err := s.createWorkspace(ctx); err != nil {
+	if err := how.workspace(ctx); err != nil {
 		return err
 	}
 	s.attach(&run)
-	if err := adjust(&run); err != nil {
+	if err := how.adjust(&run); err != nil {
 		return err
 	}
-	s.Run, err = phases.Open(ctx, run)
+	s.Run, err = how.begin(ctx, run)
 	return err
 }
 
-// abandon undoes what was made for a new run that could not start, and returns why it could not.
-func (s *Session) abandon(ctx context.Context, cause error) error {
-	cause = errors.Join(cause, s.release(ctx))
-	if s.record != nil {
-		cause = errors.Join(cause, s.record.Close(), os.RemoveAll(s.record.Dir()))
-	}
-	return cause
-}
-
-// enter takes the workspace, which an earlier process made, and its dependency cache, for this session alone.
-func (s *Session) enter() error {
-	info := s.ws.Info()
+// enter takes a workspace that an earlier process made, and its dependency cache, for this session alone.
+func (s *Session) enter(driver sandbox.Driver, ws sandbox.Workspace) error {
+	s.driver, s.ws = driver, ws
+	info := ws.Info()
 	if ok, err := s.workspaceLock.take(s.config.workspaceNote(info.Driver, info.Name)); !ok {
 		return cmp.Or(err, fmt.Errorf("a run is still working in %s: wait until it has ended", info.Name))
 	}
 	if info.Cache == "" {
 		return nil
 	}
-	if ok, err := s.cacheLock.take(s.config.cacheNote(s.driver.Name(), info.Cache)); !ok {
+	if ok, err := s.cacheLock.take(s.config.cacheNote(driver.Name(), info.Cache)); !ok {
 		return cmp.Or(err, fmt.Errorf("another run of the same repository is using the dependency cache of %s: wait until it has ended", info.Name))
 	}
 	return nil
@@ -139,13 +156,33 @@ func (s *Session) attach(run *phases.Config) {
 	s.stream = report.NewStream(s.config.console(), s.record.Dir())
 	run.Record, run.Workspace, run.Observer, run.Renew = s.record, s.ws, s.stream.Add, s.renew
 	run.Taint = func() error { return s.config.retire(s.ws.Info().Cache) }
+	run.LastVisit = func() time.Time { return s.config.lastVisit(s.ws.Info()) }
 	run.Source = s.source
 	if run.Log = io.Discard; s.config.Verbose {
 		run.Log = s.stream
 	}
 }
 
+// createWorkspace makes a workspace on the first driver that can.
 func (s *Session) createWorkspace(ctx context.Context) error {
+	var failures []error
+	for driver, err := range s.config.eachDriver(ctx) {
+		if err == nil {
+			if s.driver != nil {
+				fmt.Fprintf(s.config.console(), "%v\nTrying %s instead.\n", failures[len(failures)-1], driver.Name())
+			}
+			s.driver = driver
+			if err = s.createOnDriver(ctx); err == nil || ctx.Err() != nil {
+				return err
+			}
+			err = fmt.Errorf("%s cannot make a workspace: %w", driver.Name(), err)
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+func (s *Session) createOnDriver(ctx context.Context) error {
 	dir, err := filepath.Abs(s.record.Dir())
 	if err != nil {
 		return err
@@ -164,7 +201,7 @@ func (s *Session) createWorkspace(ctx context.Context) error {
 	}
 	ws, err := create(ctx, s.driver, spec)
 	if err == nil {
-		s.ws = ws
+		s.ws, s.created = ws, true
 	}
 	return err
 }

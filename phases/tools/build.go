@@ -22,7 +22,7 @@ type buildArgs struct {
 func Build() phases.Tool {
 	return phases.TypedTool[buildArgs]{
 		Name:        "build",
-		Description: "Run the plan's remaining steps until one fails, after any clone, provision and analyze that is missing. Or wait for or cancel the background job.",
+		Description: "Run the plan's remaining steps until one fails other than by red tests, after any clone, provision and analyze that is missing. Or wait for or cancel the background job.",
 		Describe: func(run *phases.Run, args buildArgs) string {
 			e := run.Evidence()
 			a := ci.Assess(e)
@@ -76,13 +76,6 @@ func runPlan(ctx context.Context, run *phases.Run) (phases.Result, error) {
 		return phases.Refuse(noSteps), nil
 	}
 	passes := len(run.Evidence().Earlier)
-	if id, a := nextStep(run), ci.Assess(run.Evidence()); id != "" && a.Next() == nil && !a.CleanPassNext() {
-		// The steps pass although tests are red, or none ran: there is nothing to do but run them again.
-		result, err := runStep(ctx, run, id)
-		if a := ci.Assess(run.Evidence()); err != nil || !result.OK || a.Next() == nil && !a.CleanPassNext() {
-			return result, err
-		}
-	}
 	last, missing, err := run.RunPlan(ctx)
 	switch {
 	case err != nil:

@@ -3,9 +3,7 @@ package tools
 import (
 	"cmp"
 	"context"
-	"slices"
 
-	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 )
@@ -37,12 +35,7 @@ func Phase() phases.Tool {
 // done grades a claim. A repair that has not been put to the test yet is tried first, since only evidence can answer.
 func done(ctx context.Context, run *phases.Run) (phases.Result, error) {
 	tried, err := run.Job(ctx, func(ctx context.Context) (phases.Result, error) {
-		e := run.Evidence()
-		a := ci.Assess(e)
-		untried := slices.ContainsFunc(a.Steps, func(step ci.StepResult) bool {
-			return mended(e, step) && (step.State != ci.StepComplete || len(step.Receipt.Red) > 0)
-		})
-		if untried || a.CleanPassNext() {
+		if next := phases.Next(run.Evidence(), phases.Policy{}); next.Step.Receipt != nil || next.Kind == phases.ActionCleanPass {
 			return runPlan(ctx, run)
 		}
 		return phases.Result{OK: true}, nil

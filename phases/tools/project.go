@@ -110,10 +110,8 @@ func nextStep(run *phases.Run) string {
 	if next := a.Next(); next != nil {
 		return next.ID
 	}
-	for _, step := range a.Steps {
-		if len(step.Receipt.Red) > 0 || step.Role == ledger.RoleTest && (a.Tests == nil || a.Tests.Total() == 0) {
-			return step.ID
-		}
+	if i := slices.IndexFunc(a.Steps, a.FallsShort); i >= 0 {
+		return a.Steps[i].ID
 	}
 	return ""
 }

@@ -93,7 +93,7 @@ func provision(ctx context.Context, run *phases.Run, repair ledger.Repair, args 
 				return refuseRepair(run, repair, "%v", err)
 			}
 			if !listed {
-				repair.Kind = ledger.RepairShell
+				repair.Kind, repair.Unknown = ledger.RepairShell, !harmlessVariables(args.Env, run.Source())
 			}
 		}
 	}
@@ -139,7 +139,9 @@ func apply(ctx context.Context, run *phases.Run, repair ledger.Repair, wanted []
 	if err := run.Record(&ledger.Repaired{Repair: repair}); err != nil || !result.OK {
 		return result, err
 	}
-	result.Text += keptNote(run)
+	if result.Text += keptNote(run); repair.Unknown {
+		result.Text += "\n[SAG cannot tell what these variables do, so while this repair stands the verdict cannot be success. project reset drops it.]"
+	}
 	// What was installed or compiled under the old toolchain or settings must not be built upon.
 	if repair.Kind == ledger.RepairToolchain && !repair.Beside && replacesToolchain(run.Evidence(), *repair.Toolchain) ||
 		repair.Kind == ledger.RepairVariable && repair.Signature != "" {

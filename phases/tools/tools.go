@@ -24,70 +24,33 @@ func newCall(tool string, args any) phases.Call {
 	return phases.Call{Tool: tool, Arguments: string(text)}
 }
 
-// Next returns the call that takes the plan one move further without mending anything. There is
+// Next returns the call that takes the plan one move further without fixing anything. There is
 // none at a failure that nothing has been done about since. With pastRed, steps that ran their
 // tests to a red end are passed over, so that the later ones get their receipts too.
 func Next(e *ci.Evidence, pastRed bool) (phases.Call, bool) {
-	if e.Pass.Checkout == nil {
-		return newCall("project", projectArgs{Action: "clone"}), true
-	}
-	a := ci.Assess(e)
-	for _, lack := range a.Lacks {
-		switch {
-		case lack.Toolchain != nil && lack.Problem != "":
-			return phases.Call{}, false
-		case lack.Toolchain != nil:
-			return newCall("project", projectArgs{Action: "provision", Toolchain: lack.String()}), true
-		case lack.Problem == "":
-			return newCall("project", projectArgs{Action: "provision"}), true
-		}
-	}
-	if len(a.Missing[ledger.PhaseProvision]) > 0 {
-		return phases.Call{}, false
-	}
-	if e.Plan == nil {
-		return newCall("project", projectArgs{Action: "analyze"}), len(e.Intended().Steps) > 0
-	}
-	for _, step := range a.Steps {
-		switch {
-		case step.State == ci.StepComplete && (len(step.Receipt.Red) == 0 || !mended(e, step)):
-		case due(e, step):
-			return newCall("build", buildArgs{Step: step.ID}), true
-		case !pastRed || !step.Settled():
-			return phases.Call{}, false
-		case step.Receipt.Sequence < latestBefore(a.Steps, step.ID):
-			return newCall("build", buildArgs{Step: step.ID}), true
-		}
-	}
-	return newCall("build", buildArgs{}), a.CleanPassNext()
+	return ActionCall(phases.Next(e, phases.Policy{PastRed: pastRed}))
 }
 
-// due reports whether a step that is not complete, or has red tests, could end otherwise if it ran now.
-func due(e *ci.Evidence, step ci.StepResult) bool {
-	if step.Receipt == nil || step.State == ci.StepOutOfOrder || step.Receipt.Ending == ledger.EndingCancelled {
-		return true
-	}
-	return mended(e, step)
-}
-
-// mended reports whether a repair was made after a step last ran.
-func mended(e *ci.Evidence, step ci.StepResult) bool {
-	changed := e.Pass.Touched
-	if kept := e.Kept(); len(kept) > 0 {
-		changed = max(changed, kept[len(kept)-1].Sequence)
-	}
-	return step.Receipt != nil && changed > step.Receipt.Sequence
-}
-
-// latestBefore returns the sequence of the latest receipt of the steps before the named one.
-func latestBefore(steps []ci.StepResult, id string) (latest int64) {
-	for _, step := range steps {
-		if step.ID == id {
-			break
+// ActionCall returns the call that carries an action out, unless it is none.
+func ActionCall(action phases.Action) (call phases.Call, ok bool) {
+	switch action.Kind {
+	case phases.ActionNone:
+		return call, false
+	case phases.ActionCheckOut:
+		call = newCall("project", projectArgs{Action: "clone"})
+	case phases.ActionProvide:
+		args := projectArgs{Action: "provision"}
+		if action.Lack.Toolchain != nil {
+			args.Toolchain = action.Lack.String()
 		}
-		latest = max(latest, step.Receipt.Sequence)
+		call = newCall("project", args)
+	case phases.ActionFreeze:
+		call = newCall("project", projectArgs{Action: "analyze"})
+	default:
+		call = newCall("build", buildArgs{Step: action.Step.ID})
 	}
-	return latest
+	call.Planned = true
+	return call, true
 }
 
 // RepairCall returns the call that applies a typed repair. The repair must have a Signature.

@@ -2,13 +2,19 @@ package tools
 
 import (
 	"fmt"
+	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/joho/godotenv"
+
 	"github.com/sag/sag/internal/lazy"
+	"github.com/sag/sag/internal/templates"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/phases"
+	"github.com/sag/sag/phases/ecosystem"
 )
 
 const (
@@ -51,7 +57,7 @@ func checkVariables(env map[string]string, plans ...ledger.Plan) (allListed bool
 			return false, fmt.Errorf("%.80q is not the name of a variable", name)
 		case len(value) > maxValue || strings.ContainsRune(value, 0):
 			return false, fmt.Errorf("the value of %s is longer than %d bytes, or holds a NUL character", name, maxValue)
-		case known && regexp.MustCompile(`^(`+values+`)$`).MatchString(value):
+		case isListed(name, value):
 			continue
 		case known && steering.MatchString(name):
 			return false, fmt.Errorf("%s can only be set to what matches %s", name, values)
@@ -69,4 +75,36 @@ func checkVariables(env map[string]string, plans ...ledger.Plan) (allListed bool
 		allListed = false
 	}
 	return allListed, nil
+}
+
+// connection matches an assignment that only says how to reach a database or a broker.
+var connection = lazy.Compile(`^(\w+_(URL|URI|DSN)=(postgres(ql)?|mysql|mariadb|sqlite3?|rediss?|mongodb|amqp)(\+\w+)?://[\w.:@/%-]*|` +
+	`((TEST_)?(DB|DATABASE|POSTGRES|MYSQL|REDIS|MONGO)_|PG)(HOST|PORT|USER|USERNAME|PASSWORD|NAME|DB|DATABASE)=[\w.-]*)$`)
+
+// harmlessVariables reports whether each variable is listed, leads to a service, or has the value that
+// the repository's own template for .env gives it.
+func harmlessVariables(env map[string]string, source phases.Source) bool {
+	for name, value := range env {
+		if !isListed(name, value) && !connection.MatchString(name+"="+value) && (source == nil || !inTemplate(source.FS(), name, value)) {
+			return false
+		}
+	}
+	return true
+}
+
+func inTemplate(files fs.FS, name, value string) bool {
+	entries, _ := fs.ReadDir(files, ".")
+	return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		if !templates.IsFor(entry.Name(), ".env") {
+			return false
+		}
+		offered, _ := godotenv.Unmarshal(ecosystem.Project{FS: files, Dir: "."}.Read(entry.Name()))
+		own, ok := offered[name]
+		return ok && own == value
+	})
+}
+
+func isListed(name, value string) bool {
+	values, known := listed[name]
+	return known && regexp.MustCompile(`^(`+values+`)$`).MatchString(value)
 }

@@ -1,0 +1,88 @@
+package receipt
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/sandbox"
+)
+
+// Inspect returns how the checkout has changed since the last command, which no command of the
+// Taker's did. With servers set, processes that it does not know of may keep their data there.
+// After later commands, since lists the sources, code and configuration that have been written meanwhile.
+func (t *Taker) Inspect(ctx context.Context, servers bool) (changes []ledger.Change, since func() []ledger.Change, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before, servers := t.last, servers || t.background
+	if err := t.catchUp(ctx, t.checkoutScope()); err != nil {
+		return nil, nil, err
+	}
+	now := t.last
+	return t.written(before, servers), func() []ledger.Change {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.written(now, true)
+	}, nil
+}
+
+// written compares an earlier listing of the checkout with the last. It goes by the files' entries,
+// so a source that was edited and put back counts. With outputs set, data files are expected.
+func (t *Taker) written(before listing, outputs bool) (changes []ledger.Change) {
+	for name, file := range t.last {
+		relative, inside := t.relative(name)
+		if !inside || file.kind == 'd' || file == before[name] {
+			continue
+		}
+		switch {
+		case t.sources.files[relative] != nil:
+			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeModified})
+		case t.steers(name):
+			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeConfiguration})
+		case runner.IsCode(name) && (!outputs || t.authored(name)):
+			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeAdded})
+		case !outputs && !harmless(relative):
+			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeUnknown})
+		}
+	}
+	for relative, source := range t.sources.files {
+		if source.hash == "" && before[t.root+"/"+relative] != (entry{}) {
+			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeDeleted})
+		}
+	}
+	sortChanges(changes)
+	return changes[:min(len(changes), maxChanges)]
+}
+
+// WrittenAfter reports whether a file of the workspace was written, made or removed later than d
+// after the start of the last command that any Taker ran there. Downloads do not count.
+func (t *Taker) WrittenAfter(ctx context.Context, d time.Duration) (bool, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now, err := t.survey(ctx, scope{sandbox.Root, sandbox.Home, "/tmp"}, nil)
+	if err != nil {
+		return false, err
+	}
+	var since int64
+	for name, file := range now {
+		if strings.HasPrefix(name, sandbox.State+"/") && strings.HasSuffix(name, "/run/started") {
+			since = max(since, file.ctime+d.Nanoseconds())
+		}
+	}
+	// A folder that has changed and holds nothing that has is new, or has lost a file.
+	explained := map[string]bool{}
+	for name, file := range now {
+		explained[path.Dir(name)] = explained[path.Dir(name)] || file.ctime >= since
+	}
+	for name, file := range now {
+		if file.ctime >= since && !explained[name] && !inState(name) && !noise.MatchString(name) && !strings.Contains(name, "/__pycache__") {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func inState(name string) bool { return strings.HasPrefix(name+"/", sandbox.State+"/") }
