@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/lazy"
@@ -24,18 +25,14 @@ const (
 	lineSize    = 240
 	tailSize    = 1600
 	resultSize  = 1500
-	hintSize    = 800
 	mostListed  = 12
 	mostFiles   = 60
 )
 
-// hints are files that often say what a project's tests need, in ways that the planner does not follow. The first is shown.
-var hints = []string{".travis.yml", "tox.ini", ".circleci/config.yml", ".gitlab-ci.yml", "Makefile"}
-
 // A Brief is the state of a run, in words.
 type Brief struct {
 	Turns []Turn
-	// Consulted counts the advice that was given in the current phase.
+	// Consulted counts the turns of the current phase in which the advisor was asked, answered or not.
 	Consulted  int
 	evidence   *ci.Evidence
 	assessment ci.Assessment
@@ -53,10 +50,11 @@ type Turn struct {
 func Load(dir string) (*Brief, error) {
 	b := &Brief{evidence: &ci.Evidence{Blobs: ledger.Blobs(dir)}}
 	var open Turn
+	var asked bool
 	err := ledger.Read(dir, b.evidence.Add, func(event ledger.Event) {
 		switch p := event.Payload.(type) {
 		case *ledger.ToolCall:
-			open = Turn{Call: p}
+			open, asked = Turn{Call: p}, false
 		case *ledger.Receipt:
 			if open.cause = ""; len(p.Red) > 0 {
 				open.cause = p.Red[0].Message
@@ -69,8 +67,10 @@ func Load(dir string) (*Brief, error) {
 			}
 		case *ledger.PhaseEntered:
 			b.Consulted = 0
-		case *ledger.Advice:
-			b.Consulted++
+		case *ledger.ModelRequest:
+			if p.Advisor && !asked {
+				b.Consulted, asked = b.Consulted+1, true
+			}
 		}
 	})
 	if err != nil {
@@ -92,6 +92,9 @@ func (b *Brief) Task() string {
 	var out strings.Builder
 	e, plan := b.evidence, b.evidence.Needs()
 	fmt.Fprintf(&out, "Repository %s, phase %s.\n", e.Start.Repository.Title(), e.Phase)
+	if date := e.Start.Repository.CommitTime; !date.IsZero() {
+		fmt.Fprintf(&out, "The commit is of %s.\n", date.UTC().Format(time.DateOnly))
+	}
 	if e.Start.Goal != "" {
 		fmt.Fprintf(&out, "The user's task: %s\n", e.Start.Goal)
 	}
@@ -281,14 +284,7 @@ func listing(files fs.FS, hint bool) string {
 	if !hint {
 		return listed
 	}
-	for _, name := range hints {
-		if file, err := files.Open(name); err == nil {
-			data, _ := io.ReadAll(io.LimitReader(file, hintSize))
-			file.Close()
-			return listed + name + " begins:\n" + strings.TrimSpace(text.Fenced(text.Terminal(string(data)))) + "\n"
-		}
-	}
-	return listed
+	return listed + testConfiguration(files)
 }
 
 // Assignments returns NAME=value for each variable, in order, with long values cut short.

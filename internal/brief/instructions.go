@@ -2,7 +2,7 @@ package brief
 
 import "github.com/sag/sag/ledger"
 
-const setUp = `You get a repository built and its tests run in a Linux sandbox, by mending the environment. Act only through tool calls. Send all the calls you can in one reply; they run in order, so follow a repair with build.
+const setUp = `You get a repository built and its tests run in a Linux sandbox, by fixing the environment. Act only through tool calls. Send all the calls you can in one reply; they run in order, so follow a repair with build.
 
 The verdict comes from receipts of the plan's steps, never from your words. It cannot be success if you change sources, tests or a runner's configuration, write reports, stand in for a runner, or make a red test skip or vanish.
 

@@ -4,6 +4,7 @@ package llm
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ type Reply struct {
 	Usage *ledger.Usage
 	// Native is the turn in the provider's own form, with its reasoning and signatures.
 	Native []byte
+	// declined is set for a refusal, whose Text says why.
+	declined bool
 }
 
 // ask sends a request until it is answered, or until trying again is of no use. What the provider
@@ -91,6 +94,10 @@ func (c *Client) attempt(ctx context.Context, request ledger.Blob, messages []ll
 		event.Usage, event.Text = reply.Usage, Clip(reply.Text, 4000)
 		if event.Response, err = c.store(map[string]any{"text": reply.Text, "tool_calls": reply.Calls, "native": string(reply.Native)}); err != nil {
 			return Reply{}, err
+		}
+		if reply.declined {
+			failure := newFailure(c.Provider, llms.ErrCodeContentFilter, cmp.Or(reply.Text, "it gave no reason"))
+			problem, event.Problem = failure, failure.Message
 		}
 	case ctx.Err() != nil:
 		problem, event.Problem = ctx.Err(), "the run was stopped before the answer came"

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,10 +41,10 @@ type Endpoint struct {
 	refused sync.Map
 }
 
-// optional maps each field that only some models take to the word that a refusal names it by.
-var optional = map[string]string{
-	"temperature": "temperature", "reasoning": "reasoning.effort", "reasoning_effort": "reasoning_effort",
-	"output_config": "effort", "include": "encrypted content", "tool_choice": "tool_choice",
+// optional maps each field that only some models take to the words that a refusal may name it by.
+var optional = map[string][]string{
+	"temperature": {"temperature"}, "reasoning": {"reasoning.effort"}, "reasoning_effort": {"reasoning_effort", "support thinking"},
+	"output_config": {"effort"}, "include": {"encrypted content"}, "tool_choice": {"tool_choice"},
 }
 
 var unsupported = lazy.Compile(`(?i)unsupported|not support|unrecognized request argument`)
@@ -68,8 +69,9 @@ func (e *Endpoint) Post(ctx context.Context, path string, body map[string]any, o
 	err = e.exchange(ctx, http.MethodPost, path, data, out)
 	var failure *llms.Error
 	if errors.As(err, &failure) && failure.Code == llms.ErrCodeInvalidRequest && unsupported.MatchString(failure.Message) {
-		for field, word := range optional {
-			if body[field] != nil && strings.Contains(strings.ToLower(failure.Message), word) {
+		named := func(word string) bool { return strings.Contains(strings.ToLower(failure.Message), word) }
+		for field, words := range optional {
+			if body[field] != nil && slices.ContainsFunc(words, named) {
 				e.refused.Store(field, true)
 				failure.Code, failure.Message = llms.ErrCodeProviderUnavailable, failure.Message+"; "+field+" is left out from now on"
 				failure.Details[retryAfter] = time.Duration(0)

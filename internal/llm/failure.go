@@ -14,6 +14,18 @@ import (
 // retryAfter is the detail of an *llms.Error that says how long the provider asked to be left alone.
 const retryAfter = "retry_after"
 
+// remedy is the detail that replaces the advice for its kind of failure.
+const remedy = "remedy"
+
+// remedies has the refusals that one setting fixes.
+var remedies = []struct {
+	pattern lazy.Regexp
+	next    string
+}{
+	{lazy.Compile(`(?i)anthropic-workspace-id`), "Set ANTHROPIC_WORKSPACE_ID to the ID of a workspace that the key may use"},
+	{lazy.Compile(`(?i)use /v1/responses`), "Use the Responses API: unset AZURE_API_VERSION, or set SAG_ACTION_PROVIDER=openai"},
+}
+
 // kinds says what each kind of failure means, what a user can do, and whether it may pass by itself.
 var kinds = map[llms.ErrorCode]struct {
 	means, next string
@@ -23,7 +35,7 @@ var kinds = map[llms.ErrorCode]struct {
 	llms.ErrCodeResourceNotFound:    {"does not know the model", "Check the model's name and the base URL", false},
 	llms.ErrCodeTokenLimit:          {"found the request too long for the model's context", "Give the model's window in the model catalog, or use a larger model", false},
 	llms.ErrCodeQuotaExceeded:       {"says that the quota or credit is spent", "Add credit or raise the limit", false},
-	llms.ErrCodeContentFilter:       {"filtered the request for its content", "Use another model", false},
+	llms.ErrCodeContentFilter:       {"declined the request for its content", "Use another model", false},
 	llms.ErrCodeRateLimit:           {"limits the rate of requests", "Wait a while", true},
 	llms.ErrCodeProviderUnavailable: {"is unavailable", "Wait until the provider answers", true},
 	llms.ErrCodeTimeout:             {"did not answer in time", "Wait until the provider answers", true},
@@ -68,7 +80,13 @@ func statusCode(status int) llms.ErrorCode {
 
 func newFailure(provider string, code llms.ErrorCode, detail string) *llms.Error {
 	means := cmp.Or(kinds[code].means, "refused the request")
-	return llms.NewError(code, provider, fmt.Sprintf("%s %s: %s", cmp.Or(provider, "the provider"), means, Clip(detail, 600)))
+	failure := llms.NewError(code, provider, fmt.Sprintf("%s %s: %s", cmp.Or(provider, "the provider"), means, Clip(detail, 600)))
+	for _, r := range remedies {
+		if r.pattern.MatchString(detail) {
+			failure.Details[remedy] = r.next
+		}
+	}
+	return failure
 }
 
 // classified gives a code to the error of a model that gave it none.
@@ -83,5 +101,6 @@ func classified(provider string, err error) *llms.Error {
 
 // Remedy says in a clause what a user can do about a failure.
 func Remedy(failure *llms.Error) string {
-	return cmp.Or(kinds[failure.Code].next, "Check the model's settings")
+	next, _ := failure.Details[remedy].(string)
+	return cmp.Or(next, kinds[failure.Code].next, "Check the model's settings")
 }

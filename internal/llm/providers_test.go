@@ -32,11 +32,12 @@ func viaOpenAI(config openai.Config, path string) adapter {
 }
 
 var adapters = map[string]adapter{
-	"responses":   viaOpenAI(openai.Config{}, "/v1"),
-	"chat":        viaOpenAI(openai.Config{Provider: "openai-compatible"}, "/v1/"),
-	"ollama":      viaOpenAI(openai.Config{Provider: "ollama"}, ""),
-	"azure":       viaOpenAI(openai.Config{Provider: "azure"}, "/"),
-	"azure dated": viaOpenAI(openai.Config{Provider: "azure", APIVersion: "2024-10-21"}, ""),
+	"responses":     viaOpenAI(openai.Config{}, "/v1"),
+	"chat":          viaOpenAI(openai.Config{Provider: "openai-compatible"}, "/v1/"),
+	"ollama":        viaOpenAI(openai.Config{Provider: "ollama"}, ""),
+	"azure":         viaOpenAI(openai.Config{Provider: "azure"}, "/"),
+	"azure preview": viaOpenAI(openai.Config{Provider: "azure", APIVersion: "preview"}, "/openai/v1/"),
+	"azure dated":   viaOpenAI(openai.Config{Provider: "azure", APIVersion: "2024-10-21"}, ""),
 	"anthropic": func(url, key, model string) (llms.Model, error) {
 		return anthropic.New(anthropic.Config{BaseURL: url, Key: key, Model: model, Effort: "low"})
 	},
@@ -245,5 +246,44 @@ func TestList(t *testing.T) {
 	b, errB := second.List(t.Context())
 	if !cmp.Equal(a, want) || !cmp.Equal(b, want) {
 		t.Error(a, errA, b, errB)
+	}
+}
+
+func TestARefusalEndsAtOnceWithItsReasonAndItsUsage(t *testing.T) {
+	const usage = `,"usage":{"input_tokens":7}}`
+	for _, test := range []struct{ via, body, want string }{
+		{"anthropic", `{"content":[],"stop_reason":"refusal","stop_details":{"category":"cyber","explanation":"Not this."}`, "Not this. (category cyber)"},
+		{"anthropic", `{"content":[],"stop_reason":"refusal","stop_details":{"category":null,"explanation":null}`, "no reason"},
+		{"responses", `{"status":"completed","output":[{"type":"message","content":[{"type":"refusal","refusal":"Not this."}]}]`, "Not this."},
+		{"responses", `{"status":"incomplete","incomplete_details":{"reason":"content_filter"},"output":[]`, "no reason"},
+		{"chat", `{"choices":[{"message":{"refusal":"Not this."},"finish_reason":"stop"}]`, "Not this."},
+		{"chat", `{"choices":[{"message":{},"finish_reason":"content_filter"}]`, "no reason"},
+	} {
+		r, _ := connect(t, adapters[test.via], provider.Turn{Status: 200, Body: test.body + usage})
+		_, err := r.Ask(t.Context())
+		if !errors.Is(err, &llms.Error{Code: llms.ErrCodeContentFilter}) || !strings.Contains(err.Error(), test.want) || len(r.requests) != 1 || r.requests[0].Usage.In != 7 {
+			t.Errorf("%s: %v after %d requests", test.body, err, len(r.requests))
+		}
+	}
+}
+
+func TestAnEffortThatTheProviderLacksDoesNotEndTheRun(t *testing.T) {
+	r, server := connect(t, adapters["ollama"], provider.Turn{Text: "done"})
+	server.Ollama = 4096
+	if play(t, r); len(r.requests) != 2 {
+		t.Errorf("Ollama got %d requests", len(r.requests))
+	}
+	for _, effort := range []string{"none", "minimal"} {
+		model, _ := anthropic.New(anthropic.Config{BaseURL: provider.New(t).URL, Key: provider.Key, Model: provider.Model, Effort: effort})
+		play(t, begin(t, model))
+	}
+}
+
+func TestAModelThatCallsToolsOnlyThroughResponsesNamesTheSetting(t *testing.T) {
+	refusal := provider.Turn{Status: 400, Body: `{"error":{"message":"Function tools with reasoning_effort are not supported for this model in /v1/chat/completions. To use function tools, use /v1/responses."}}`}
+	r, _ := connect(t, adapters["azure dated"], refusal, refusal)
+	_, err := r.Ask(t.Context())
+	if failure, ok := errors.AsType[*llms.Error](err); !ok || !strings.Contains(llm.Remedy(failure), "unset AZURE_API_VERSION") {
+		t.Error(err)
 	}
 }

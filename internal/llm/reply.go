@@ -6,6 +6,7 @@ import (
 
 	"github.com/tmc/langchaingo/llms"
 
+	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/ledger"
 )
 
@@ -25,6 +26,9 @@ const nativeType = "application/vnd.sag.turn+json"
 
 // cutOff lists how providers say that a reply ran out of room.
 var cutOff = []string{"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
+
+// declined matches how providers say that they, or the model, would not answer.
+var declined = lazy.Compile(`(?i)^(refusal|content_filter)`)
 
 // Response returns the reply as an adapter hands it out. The provider's own word for why it stopped is stop.
 func (r Reply) Response(stop string) *llms.ContentResponse {
@@ -54,6 +58,7 @@ func readReply(response *llms.ContentResponse) (reply Reply) {
 			}
 		}
 		reply.Cut = reply.Cut || slices.Contains(cutOff, strings.ToLower(choice.StopReason))
+		reply.declined = reply.declined || declined.MatchString(choice.StopReason)
 		if native, ok := choice.GenerationInfo[keyNative].(llms.BinaryContent); ok {
 			reply.Native = native.Data
 		}

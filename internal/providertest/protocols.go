@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -90,6 +91,9 @@ var responses = protocol{
 var chat = protocol{
 	fields: "messages max_tokens max_completion_tokens reasoning_effort",
 	check: func(s *Server, r request) (err error) {
+		if s.Ollama > 0 && r.Effort != "" && r.Effort != "none" {
+			return fmt.Errorf("%q does not support thinking", r.Model)
+		}
 		calls := open{}
 		for _, raw := range r.Messages {
 			var message struct {
@@ -118,7 +122,11 @@ var chat = protocol{
 		}
 		return errors.Join(err, calls.settled())
 	},
-	answer: func(s *Server, _ request, turn Turn, id string) object {
+	answer: func(s *Server, r request, turn Turn, id string) object {
+		prompt := 100
+		if s.Ollama > 0 {
+			prompt = len(fmt.Sprintf("%s%s", r.Messages, r.Tools)) / 4
+		}
 		message := object{"role": "assistant", "content": turn.Text, "reasoning_content": s.reason(id, `"<thought of %s>"`, id)}
 		var calls []object
 		for i, call := range turn.Calls {
@@ -126,7 +134,7 @@ var chat = protocol{
 			message["tool_calls"] = calls
 		}
 		return object{"choices": []object{{"message": message, "finish_reason": "stop"}}, "usage": object{
-			"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120,
+			"prompt_tokens": prompt, "completion_tokens": 20, "total_tokens": prompt + 20,
 			"prompt_tokens_details": object{"cached_tokens": 60}, "completion_tokens_details": object{"reasoning_tokens": 5},
 		}}
 	},
@@ -142,6 +150,9 @@ var messages = protocol{
 	check: func(s *Server, r request) (err error) {
 		if r.MaxTokens == 0 || r.Tools != nil && !strings.Contains(string(r.Tools), `"input_schema"`) {
 			return errors.New("max_tokens, input_schema: field required")
+		}
+		if !slices.Contains([]string{"", "low", "medium", "high", "xhigh", "max"}, r.Output.Effort) {
+			return errors.New("output_config.effort: Input should be 'low', 'medium', 'high', 'xhigh' or 'max'")
 		}
 		calls := open{}
 		for i, raw := range r.Messages {

@@ -43,10 +43,21 @@ func Call(words ...string) (turn Turn) {
 // 60 of them cached, and 20 out, 5 of them reasoning.
 type Server struct {
 	URL string
+	// The other fields are set before the first request.
+
+	// Workspace, if set, makes Key one that can act on several of Anthropic's workspaces.
+	Workspace string
+	// Ollama, if set, is the context in tokens of an Ollama server whose model cannot think. It
+	// counts a token for every four bytes of a request.
+	Ollama int
+	// Reasoning is how many tokens the model spends before its first word.
+	Reasoning int
 
 	mu       sync.Mutex
 	turns    []Turn
 	requests []string
+	loaded   bool
+	dropped  int
 	// issued holds each piece of reasoning that was handed out, by the ID of its turn's first call.
 	issued map[string]string
 }
@@ -67,6 +78,13 @@ func (s *Server) Requests() []string {
 	return slices.Clone(s.requests)
 }
 
+// Dropped counts the requests of which Ollama left the oldest messages out.
+func (s *Server) Dropped() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.dropped
+}
+
 type object = map[string]any
 
 // A protocol checks a request, and words the answer to it.
@@ -78,7 +96,10 @@ type protocol struct {
 
 type request struct {
 	Model           string
-	MaxTokens       int `json:"max_tokens"`
+	MaxTokens       int                     `json:"max_tokens"`
+	MaxOutput       int                     `json:"max_output_tokens"`
+	Effort          string                  `json:"reasoning_effort"`
+	Output          struct{ Effort string } `json:"output_config"`
 	System, Tools   json.RawMessage
 	Input, Messages []json.RawMessage
 }
@@ -92,6 +113,15 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(object{"error": object{"type": "invalid_request_error", "code": code, "message": fmt.Sprintf(format, args...)}})
 	}
 	data, _ := io.ReadAll(r.Body)
+	if s.Ollama > 0 && strings.HasPrefix(r.URL.Path, "/api/") {
+		// A request without a prompt loads the model, and only a loaded one is listed.
+		models := []object{}
+		if s.loaded = s.loaded || r.URL.Path == "/api/generate"; s.loaded {
+			models = append(models, object{"name": Model + ":latest", "context_length": s.Ollama})
+		}
+		_ = json.NewEncoder(w).Encode(object{"models": models})
+		return
+	}
 	s.requests = append(s.requests, string(data))
 	key := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if strings.HasPrefix(r.URL.Path, "/openai/") {
@@ -101,6 +131,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusUnauthorized, "invalid_api_key", "Incorrect API key provided: %s", key)
 		return
 	}
+	if r.Header.Get("Anthropic-Workspace-Id") != s.Workspace {
+		refuse(http.StatusBadRequest, "", "anthropic-workspace-id is required when authenticating with an identity-linked API key")
+		return
+	}
 	var p protocol
 	switch path := r.URL.Path; {
 	case path == "/v1/models":
@@ -108,7 +142,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	case path == "/v1/responses", path == "/openai/v1/responses":
 		p = responses
-	case path == "/v1/chat/completions", path == "/openai/deployments/"+Model+"/chat/completions" && r.URL.Query().Has("api-version"):
+	case path == "/v1/chat/completions", path == "/openai/deployments/"+Model+"/chat/completions" && strings.HasPrefix(r.URL.Query().Get("api-version"), "20"):
 		p = chat
 	case path == "/v1/messages" && r.Header.Get("Anthropic-Version") != "":
 		p = messages
@@ -134,6 +168,13 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	if err := p.check(s, body); err != nil {
 		refuse(http.StatusBadRequest, "invalid_value", "%v", err)
+		return
+	}
+	if s.Ollama > 0 && len(data)/4 > s.Ollama {
+		s.dropped++
+	}
+	if body.MaxOutput > 0 && body.MaxOutput <= s.Reasoning {
+		_, _ = io.WriteString(w, `{"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"},"output":[]}`)
 		return
 	}
 	turn := Turn{Text: "I have nothing more to try."}

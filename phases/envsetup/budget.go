@@ -8,6 +8,7 @@ import (
 
 	"github.com/tmc/langchaingo/llms"
 
+	"github.com/sag/sag/internal/llm"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
@@ -79,7 +80,7 @@ func (m *meter) hasModel() bool { return m != nil && m.acting.Model != nil }
 // observe counts the requests of a run, the advisor's too.
 func (m *meter) observe(event ledger.Event) {
 	request, ok := event.Payload.(*ledger.ModelRequest)
-	if !ok || request.Problem != "" {
+	if !ok || request.Problem != "" && request.Usage == nil {
 		return
 	}
 	if !request.Advisor {
@@ -133,6 +134,9 @@ func (a *metered) Next(ctx context.Context, run *phases.Run, results []phases.Re
 	move, err := a.Actor.Next(ctx, run, results)
 	return move, cmp.Or(context.Cause(ctx), err)
 }
+
+// Window implements llm.Sizer.
+func (a *metered) Window(ctx context.Context, known int) int { return llm.Window(ctx, a.Model, known) }
 
 func (a *metered) GenerateContent(ctx context.Context, messages []llms.MessageContent, options ...llms.CallOption) (*llms.ContentResponse, error) {
 	if err := a.spent(); err != nil {

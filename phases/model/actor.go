@@ -26,7 +26,8 @@ type Config struct {
 	Model llms.Model
 	// Provider and Name say in the record which model it is.
 	Provider, Name string
-	// Window is the model's context, in tokens (65,536). If the provider finds a request too long, it is lowered.
+	// Window is the model's context, in tokens (65,536). It is lowered if the provider finds a request
+	// too long, or if Ollama has allotted less.
 	Window int
 	// MaxTokens limits a reply; zero leaves that to the model.
 	MaxTokens int
@@ -52,12 +53,16 @@ const (
 	// mostContext is where a conversation is given up even in a larger window, since all of it is paid for at each request.
 	mostContext = 60000
 	leastWindow = 3000
+	// smallWindow is the size below which a conversation holds only a few results.
+	smallWindow = 16000
 )
 
 // An Actor is a phases.Actor for one run.
 type Actor struct {
 	config Config
 	talk   *llm.Conversation
+	// window is the context that talk has to fit.
+	window int
 	// phase is the one that talk began in, and sequence the last event that it knows of.
 	phase    ledger.Phase
 	sequence int64
@@ -72,7 +77,6 @@ type Actor struct {
 
 // NewActor returns an Actor that has made no request yet.
 func NewActor(config Config) *Actor {
-	config.Window = cmp.Or(config.Window, llm.DefaultWindow)
 	return &Actor{config: config}
 }
 
@@ -100,10 +104,10 @@ func (a *Actor) Next(ctx context.Context, run *phases.Run, results []phases.Resu
 	if results != nil && before.passed(now) {
 		return phases.Move{}, nil
 	}
-	if trigger := a.watch.trigger(a.config.Policy, e.Phase); trigger != "" && !a.watch.stuck() && hasAdvisor(run) {
-		return phases.Move{Calls: []phases.Call{{Tool: "advisor", Arguments: "{}", Signature: trigger}}}, nil
-	}
 	for !a.watch.stuck() {
+		if trigger := a.watch.trigger(a.config.Policy, e.Phase); trigger != "" && hasAdvisor(run) {
+			return phases.Move{Calls: []phases.Call{{Tool: "advisor", Arguments: "{}", Signature: trigger}}}, nil
+		}
 		reply, err := a.ask(ctx, run)
 		if err != nil {
 			return phases.Move{}, err
@@ -114,9 +118,13 @@ func (a *Actor) Next(ctx context.Context, run *phases.Run, results []phases.Resu
 		}
 		a.talk.Say(a.watch.noCall(reply.Cut))
 	}
+	next := "Try a stronger model"
+	if a.config.Provider == "ollama" && a.window < smallWindow {
+		next = fmt.Sprintf("The model had a context of only %d tokens: start Ollama with OLLAMA_CONTEXT_LENGTH=32768", a.window)
+	}
 	return phases.Move{}, &phases.Stop{
 		End: ledger.EndBlocked, Reason: fmt.Sprintf("the model made no progress in %d replies: %s", mostStrikes, a.watch.fault),
-		Next: "Try a stronger model, or mend the failure in `sag shell`.",
+		Next: next + ", or fix the failure in `sag shell`.",
 	}
 }
 
@@ -162,8 +170,7 @@ func (a *Actor) answer(results []phases.Result) {
 
 // room returns how many tokens a request may have.
 func (a *Actor) room() int {
-	window := a.config.Window
-	return min(window-min(cmp.Or(a.config.MaxTokens, window/4), window/2), mostContext)
+	return min(a.window-min(cmp.Or(a.config.MaxTokens, a.window/4), a.window/2), mostContext)
 }
 
 func (a *Actor) ask(ctx context.Context, run *phases.Run) (llm.Reply, error) {
@@ -175,7 +182,7 @@ func (a *Actor) ask(ctx context.Context, run *phases.Run) (llm.Reply, error) {
 			a.talk.Say(a.advice)
 		}
 		if a.advice = ""; a.talk == nil || a.talk.Tokens() > a.room() {
-			if err := a.begin(run); err != nil {
+			if err := a.begin(ctx, run); err != nil {
 				return llm.Reply{}, err
 			}
 		}
@@ -184,7 +191,7 @@ func (a *Actor) ask(ctx context.Context, run *phases.Run) (llm.Reply, error) {
 		if !errors.As(err, &failure) {
 			return reply, err
 		}
-		if smaller := min(a.config.Window*3/4, a.talk.Tokens()); failure.Code == llms.ErrCodeTokenLimit && smaller >= leastWindow {
+		if smaller := min(a.window*3/4, a.talk.Tokens()); failure.Code == llms.ErrCodeTokenLimit && smaller >= leastWindow {
 			a.config.Window, a.talk = smaller, nil
 			continue
 		}
@@ -197,7 +204,7 @@ func (a *Actor) ask(ctx context.Context, run *phases.Run) (llm.Reply, error) {
 }
 
 // begin starts a conversation from the record.
-func (a *Actor) begin(run *phases.Run) error {
+func (a *Actor) begin(ctx context.Context, run *phases.Run) error {
 	state, err := brief.Load(run.Dir())
 	if err != nil {
 		return err
@@ -211,6 +218,7 @@ func (a *Actor) begin(run *phases.Run) error {
 		files = source.FS()
 	}
 	e, config := run.Evidence(), a.config
+	a.window = cmp.Or(llm.Window(ctx, config.Model, config.Window), llm.DefaultWindow)
 	client := &llm.Client{
 		Model: config.Model, Provider: config.Provider, Name: config.Name, MaxTokens: config.MaxTokens,
 		Blobs: run.Blobs(), Record: func(p ledger.Payload) error { return run.Record(p) },

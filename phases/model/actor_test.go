@@ -16,10 +16,12 @@ import (
 	"github.com/sag/sag/advisor"
 	"github.com/sag/sag/internal/brief"
 	"github.com/sag/sag/internal/llm"
+	"github.com/sag/sag/internal/providertest"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/model"
 	"github.com/sag/sag/phases/model/modeltest"
+	"github.com/sag/sag/phases/model/openai"
 	"github.com/sag/sag/phases/tools"
 	"github.com/sag/sag/sandbox"
 )
@@ -186,6 +188,7 @@ func TestAdvisorIsConsultedByPolicyAndUpToItsCap(t *testing.T) {
 	}{
 		"asked":       {model.Adaptive, []modeltest.Reply{say("a"), ask, say("b"), ask, say("c"), ask, giveUp}, []string{"asked", "asked"}},
 		"no progress": {model.Adaptive, []modeltest.Reply{say("a"), say("a"), say("a"), say("a"), giveUp}, []string{"no progress"}},
+		"prose":       {model.Adaptive, []modeltest.Reply{modeltest.Say("Hm."), modeltest.Say("Hm."), giveUp}, []string{"no progress"}},
 		"phase entry": {model.PhaseEntry, []modeltest.Reply{say("a"), say("b"), giveUp}, []string{"phase entry"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -210,5 +213,39 @@ func TestTheRunGoesOnWithoutAdviceAndAfterAnotherActor(t *testing.T) {
 	drive(phases.Config{Tools: []phases.Tool{tools.Advisor(advisor.Advisor{Model: modeltest.NewModel()}, 2)}}, first, model.NewActor(model.Config{Model: m}))
 	if text := last(m); first.Results[0].Text != "before" || !strings.Contains(text, "before") || !strings.Contains(text, "The advisor failed") {
 		t.Error(text)
+	}
+}
+
+func TestFailedConsultationsCountAgainstTheCap(t *testing.T) {
+	ask, second := modeltest.Call("advisor", ""), modeltest.NewModel(make([]modeltest.Reply, 4)...)
+	m := modeltest.NewModel(ask, say("a"), ask, say("b"), ask, giveUp)
+	drive(phases.Config{Tools: []phases.Tool{tools.Advisor(advisor.Advisor{Model: second}, 2)}}, model.NewActor(model.Config{Model: m}))
+	if len(second.Requests()) != 2 {
+		t.Errorf("the advisor got %d requests", len(second.Requests()))
+	}
+}
+
+func TestTheAdvisorHasRoomToReason(t *testing.T) {
+	server := providertest.New(t, providertest.Turn{Text: "Try Java 21."})
+	server.Reasoning = 20000
+	second, _ := openai.New(openai.Config{BaseURL: server.URL + "/v1", Key: providertest.Key, Model: providertest.Model})
+	if advice, err := (advisor.Advisor{Model: second}).Consult(t.Context(), advisor.Case{Blobs: ledger.Blobs(t.TempDir())}); err != nil || advice.Answer != "Try Java 21." {
+		t.Error(advice, err)
+	}
+}
+
+func TestOllamaIsNeverSentMoreThanItHasAllotted(t *testing.T) {
+	for _, test := range []struct{ allotted, catalog, least int }{{4096, 0, 0}, {4096, 32768, 0}, {32768, 0, 30000}} {
+		long := func(word string) providertest.Turn {
+			return providertest.Call("echo", `{"text":"`+word+` ","times":9000}`)
+		}
+		server := providertest.New(t, long("one"), long("two"), long("three"), long("four"), long("five"), long("six"))
+		server.Ollama = test.allotted
+		local, _ := openai.New(openai.Config{Provider: "ollama", BaseURL: server.URL, Key: providertest.Key, Model: providertest.Model})
+		end, _ := drive(phases.Config{}, model.NewActor(model.Config{Model: local, Provider: "ollama", Window: test.catalog}))
+		longest := len(slices.MaxFunc(server.Requests(), func(a, b string) int { return len(a) - len(b) }))
+		if server.Dropped() > 0 || longest < test.least || strings.Contains(end.Next, "OLLAMA_CONTEXT_LENGTH") != (test.allotted == 4096) {
+			t.Errorf("%+v: %d requests lost the brief, the longest had %d bytes, and the run ended as %+v", test, server.Dropped(), longest, end)
+		}
 	}
 }

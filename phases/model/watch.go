@@ -3,7 +3,6 @@ package model
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/tmc/langchaingo/llms"
 
@@ -91,7 +90,7 @@ func (w *watch) judge(calls []llms.ToolCall, results []phases.Result) string {
 	w.moves++
 	useful, fault := false, "its calls were refused"
 	for i, call := range calls {
-		if !results[i].OK && strings.HasPrefix(results[i].Summary, "refused") {
+		if results[i].Refused {
 			continue
 		}
 		var arguments any

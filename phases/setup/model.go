@@ -47,17 +47,21 @@ type Models struct {
 }
 
 // An Account is the way in to one provider.
-type Account struct{ Key, BaseURL, APIVersion string }
+type Account struct {
+	Key, BaseURL string
+	// APIVersion is Azure's, and Workspace is Anthropic's.
+	APIVersion, Workspace string
+}
 
 // providers names the settings of each provider. A local one needs no key.
 var providers = map[string]struct {
-	key, base, version string
-	local              bool
+	key, base, version, workspace string
+	local                         bool
 }{
 	"openai":            {key: "OPENAI_API_KEY", base: "OPENAI_BASE_URL"},
 	"openai-compatible": {key: "OPENAI_API_KEY", base: "OPENAI_BASE_URL", local: true},
 	"azure":             {key: "AZURE_API_KEY", base: "AZURE_API_BASE", version: "AZURE_API_VERSION"},
-	"anthropic":         {key: "ANTHROPIC_API_KEY", base: "ANTHROPIC_BASE_URL"},
+	"anthropic":         {key: "ANTHROPIC_API_KEY", base: "ANTHROPIC_BASE_URL", workspace: "ANTHROPIC_WORKSPACE_ID"},
 	"ollama":            {key: "OLLAMA_API_KEY", base: "OLLAMA_BASE_URL", local: true},
 	"gemini":            {key: "GEMINI_API_KEY", base: "GEMINI_BASE_URL"},
 	"deepseek":          {key: "DEEPSEEK_API_KEY", base: "DEEPSEEK_BASE_URL"},
@@ -89,7 +93,7 @@ func modelsFrom(s *Settings) Models {
 		},
 	}
 	for provider, names := range providers {
-		m.Accounts[provider] = Account{Key: s.Text(names.key), BaseURL: s.Text(names.base), APIVersion: s.Text(names.version)}
+		m.Accounts[provider] = Account{Key: s.Text(names.key), BaseURL: s.Text(names.base), APIVersion: s.Text(names.version), Workspace: s.Text(names.workspace)}
 	}
 	if value := s.Text("SAG_ACTION_TEMPERATURE"); value != "" {
 		temperature, err := strconv.ParseFloat(value, 64)
@@ -152,7 +156,7 @@ func (m Models) connect(provider, name, effort string, temperature *float64) (ad
 	var client adapter
 	var err error
 	if provider == "anthropic" {
-		client, err = anthropic.New(anthropic.Config{Model: name, Key: account.Key, BaseURL: account.BaseURL, Effort: effort})
+		client, err = anthropic.New(anthropic.Config{Model: name, Key: account.Key, BaseURL: account.BaseURL, Workspace: account.Workspace, Effort: effort})
 	} else {
 		client, err = openai.New(openai.Config{
 			Provider: provider, Model: name, Key: account.Key, BaseURL: account.BaseURL, APIVersion: account.APIVersion,
@@ -199,7 +203,9 @@ func (m Models) describe() (string, error) {
 	}
 	acting, _ := m.Acting()
 	line := fmt.Sprintf("%s through %s, window %d", acting.Name, acting.Provider, cmp.Or(acting.Window, llm.DefaultWindow))
-	if acting.Window == 0 {
+	if acting.Provider == "ollama" {
+		line = acting.Name + " through ollama, window as the server allots it (OLLAMA_CONTEXT_LENGTH)"
+	} else if acting.Window == 0 {
 		line += " (assumed)"
 	}
 	if m.AdvisorMode == "off" {

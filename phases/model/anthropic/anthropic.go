@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tmc/langchaingo/llms"
@@ -31,7 +32,10 @@ type Config struct {
 	Key   string
 	// BaseURL replaces Anthropic's own.
 	BaseURL string
-	// Effort is sent only when set, and no longer once the model has refused it.
+	// Workspace is the ID of the workspace to bill. Only a key that can act on several needs it.
+	Workspace string
+	// Effort is sent only when set, and no longer once the model has refused it. The API's least is
+	// "low", which stands in for "none" and "minimal".
 	Effort string
 	// Transport is http.DefaultTransport if nil.
 	Transport http.RoundTripper
@@ -51,9 +55,12 @@ func New(config Config) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	if config.Effort == "none" || config.Effort == "minimal" {
+		config.Effort = "low"
+	}
 	return &Model{config: config, endpoint: llm.Endpoint{
 		Provider: "anthropic", Key: config.Key, Base: base, Transport: config.Transport,
-		Header: map[string]string{"Authorization": llm.Bearer(config.Key), "Anthropic-Version": apiVersion},
+		Header: map[string]string{"Authorization": llm.Bearer(config.Key), "Anthropic-Version": apiVersion, "Anthropic-Workspace-Id": config.Workspace},
 	}}, nil
 }
 
@@ -66,7 +73,8 @@ func (m *Model) GenerateContent(ctx context.Context, contents []llms.MessageCont
 	}
 	var response struct {
 		Content json.RawMessage
-		Stop    string `json:"stop_reason"`
+		Stop    string                                 `json:"stop_reason"`
+		Refusal struct{ Category, Explanation string } `json:"stop_details"`
 		Usage   *struct {
 			Input   int `json:"input_tokens"`
 			Output  int `json:"output_tokens"`
@@ -92,6 +100,12 @@ func (m *Model) GenerateContent(ctx context.Context, contents []llms.MessageCont
 		reply.Text += block.Text
 		if block.Type == "tool_use" {
 			reply.Calls = append(reply.Calls, llm.Call(block.ID, block.Name, string(block.Input)))
+		}
+	}
+	if why := response.Refusal; response.Stop == "refusal" {
+		reply.Text, reply.Calls = why.Explanation, nil
+		if why.Category != "" {
+			reply.Text = strings.TrimSpace(reply.Text + " (category " + why.Category + ")")
 		}
 	}
 	if u := response.Usage; u != nil {

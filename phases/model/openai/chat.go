@@ -59,11 +59,14 @@ func (m *Model) chat(ctx context.Context, body object, messages []llm.Message, s
 	for _, call := range message.ToolCalls {
 		reply.Calls = append(reply.Calls, llm.Call(call.ID, call.Function.Name, call.Function.Arguments))
 	}
+	if message.Refusal != "" {
+		choice.Finish = "refusal"
+	}
 	return reply.Response(choice.Finish), nil
 }
 
 // chatTurn returns the native turn as it came, since DeepSeek, Gemini and OpenRouter each keep
-// reasoning in fields of their own. Where the caller mended a call's ID or arguments, only those change.
+// reasoning in fields of their own. Where the caller fixed a call's ID or arguments, only those change.
 func chatTurn(message llm.Message) any {
 	var native chatMessage
 	if json.Unmarshal(message.Native, &native) == nil && slices.EqualFunc(native.ToolCalls, message.Calls, func(a chatCall, b llms.ToolCall) bool {

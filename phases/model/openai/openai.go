@@ -32,7 +32,7 @@ type Config struct {
 	Key   string
 	// BaseURL replaces the provider's own. Azure and openai-compatible have none.
 	BaseURL string
-	// APIVersion selects a dated Chat Completions API of Azure, in place of its Responses API.
+	// APIVersion is Azure's: "v1" (the default) or "preview" for its Responses API, or a date for Chat Completions.
 	APIVersion string
 	// Effort and Temperature are sent only when set, and no longer once the model has refused them.
 	Effort      string
@@ -89,11 +89,14 @@ func New(config Config) (*Model, error) {
 	case "azure":
 		m.endpoint.Header = map[string]string{"Api-Key": config.Key}
 		base.Path = strings.TrimSuffix(root, "/openai") + "/openai"
-		if version := config.APIVersion; version == "" || version == "v1" {
+		version := cmp.Or(config.APIVersion, "v1")
+		if version != "v1" {
+			base.RawQuery = url.Values{"api-version": {version}}.Encode()
+		}
+		if version == "v1" || version == "preview" {
 			base.Path += "/v1"
 		} else {
 			m.preset.responses, m.chatPath = false, "deployments/"+url.PathEscape(config.Model)+"/chat/completions"
-			base.RawQuery = url.Values{"api-version": {version}}.Encode()
 		}
 	}
 	return m, nil

@@ -57,6 +57,9 @@ func (m *Model) respond(ctx context.Context, body object, messages []llm.Message
 		case "message":
 			for _, part := range item.Content {
 				reply.Text += part.Text + part.Refusal
+				if part.Refusal != "" {
+					response.Status = "refusal"
+				}
 			}
 		}
 	}
