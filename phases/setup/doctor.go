@@ -20,9 +20,11 @@ import (
 // Health is how a Check came out.
 type Health string
 
-// Ailing means that some runs may fail, and Broken that SAG cannot run as it is set up.
+// Untried means that trying would take a download or tokens, Ailing that some runs may fail, and
+// Broken that SAG cannot run as it is set up.
 const (
 	Healthy Health = "ok"
+	Untried Health = "not_tried"
 	Ailing  Health = "warning"
 	Broken  Health = "failed"
 )
@@ -38,7 +40,7 @@ type Check struct {
 
 // String returns the check as one line for a terminal.
 func (c Check) String() string {
-	mark := map[Health]string{Healthy: "✓", Ailing: "!", Broken: "✗"}[c.Health]
+	mark := map[Health]string{Healthy: "✓", Untried: "?", Ailing: "!", Broken: "✗"}[c.Health]
 	if c.Advice != "" {
 		c.Detail += " → " + c.Advice
 	}
@@ -111,23 +113,29 @@ func room(check Check, free int64, advice string) Check {
 	return check
 }
 
-// checkDrivers tries each driver that the Config allows. A run takes the first that answers, so
-// only that one can be Broken, or all if none answers.
+// checkDrivers tries each driver that the Config allows. A run takes the first that can make a
+// workspace, so only that one can be Broken, or all if none can.
 func (c Config) checkDrivers(ctx context.Context) (checks []Check) {
 	names, chosen := c.driverNames(), -1
 	for i, name := range names {
-		check, answers := c.checkDriver(ctx, name)
-		if checks = append(checks, check); answers && chosen < 0 {
+		check, usable := c.checkDriver(ctx, name)
+		if checks = append(checks, check); usable && chosen < 0 {
 			chosen = i
 		}
 	}
-	for i := range checks {
-		if chosen >= 0 && i != chosen && checks[i].Health != Healthy {
-			checks[i].Health, checks[i].Advice = Ailing, "Runs use "+names[chosen]+", so nothing needs doing."
+	for i, check := range checks {
+		if chosen < 0 || i == chosen || check.Advice == "" {
+			continue
+		}
+		checks[i].Health, checks[i].Advice = Ailing, "Runs use "+names[chosen]+", so nothing needs doing."
+		if check.Advice != chooseAnother {
+			checks[i].Advice = "Runs use " + names[chosen] + ". To have this one too: " + check.Advice
 		}
 	}
 	return checks
 }
+
+const chooseAnother = "Fix that, or choose another driver with SAG_SANDBOX."
 
 // firstUse is a driver's log. A driver announces a download there, which is then called off.
 type firstUse struct{ stop context.CancelCauseFunc }
@@ -141,25 +149,27 @@ func (f firstUse) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c Config) checkDriver(ctx context.Context, name string) (check Check, answers bool) {
+func (c Config) checkDriver(ctx context.Context, name string) (check Check, usable bool) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c.Sandbox, c.Console = name, firstUse{stop}
 	var facts []byte
 	driver, err := c.NewDriver(ctx)
-	if answers = err == nil; answers {
+	if err == nil {
 		facts, err = c.tryWorkspace(ctx, driver)
 	}
 	if pending, ok := errors.AsType[announcement](context.Cause(ctx)); ok {
-		return Check{name, Healthy, fmt.Sprintf("not tried; the first run sets it up (%q)", string(pending)), ""}, true
+		return Check{name, Untried, fmt.Sprintf("not tried; the first run sets it up (%q)", string(pending)), ""}, true
 	}
 	var version string
 	var free int64
 	if err == nil {
 		_, err = fmt.Sscan(string(facts), &version, &free)
 	}
-	if err != nil {
-		return Check{name, Broken, err.Error(), "Mend that, or choose another driver with SAG_SANDBOX."}, answers
+	if fault, ok := errors.AsType[*sandbox.HostError](err); ok {
+		return Check{name, Broken, fault.Problem, fault.Remedy}, false
+	} else if err != nil {
+		return Check{name, Broken, err.Error(), chooseAnother}, false
 	}
 	return room(Check{Name: name, Detail: "runs micromamba " + version}, free, "Free some room; `sag list` shows the workspaces that `sag remove` can delete."), true
 }
@@ -184,8 +194,10 @@ func (c Config) checkModel() Check {
 		return Check{"model", Broken, err.Error(), advice}
 	case description == "" && c.Actor == "model":
 		return Check{"model", Broken, "SAG_ACTOR is model, and none is named", advice}
+	case description == "":
+		return Check{"model", Healthy, "none; the planner works alone", ""}
 	}
-	return Check{"model", Healthy, cmp.Or(description, "none; the planner works alone"), ""}
+	return Check{"model", Untried, description + "; not called, so its key was not tried", ""}
 }
 
 // Ready reports whether SAG can run, going by Doctor's checks.

@@ -59,7 +59,7 @@ func TestDoctorDownloadsNothing(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	cache := t.TempDir()
 	check, answers := Config{CacheDir: cache}.checkDriver(t.Context(), "bubblewrap")
-	if fetched, _ := filepath.Glob(filepath.Join(cache, "micromamba", "*")); !answers || !strings.Contains(check.Detail, "the first run sets it up") || fetched != nil {
+	if fetched, _ := filepath.Glob(filepath.Join(cache, "micromamba", "*")); !answers || check.Health != Untried || !strings.Contains(check.Detail, "the first run sets it up") || fetched != nil {
 		t.Errorf("%+v; fetched %v", check, fetched)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/sag/sag/sandbox"
@@ -31,11 +32,13 @@ type Driver struct {
 	data       string
 	privileged bool
 	programs   programs
+	// hasNamespaces is set once a user namespace has been made.
+	hasNamespaces atomic.Bool
 }
 
 // New makes the driver's folders. The first workspace that is opened fetches the programs that the host lacks.
 func New(_ context.Context, config Config) (*Driver, error) {
-	if err := cmp.Or(rules.Settings(config.Settings), checkHost()); err != nil {
+	if err := cmp.Or(rules.Settings(config.Settings), checkPrograms()); err != nil {
 		return nil, err
 	}
 	cacheDir, err := rules.CacheDir(config.CacheDir)
@@ -109,6 +112,9 @@ func (d *Driver) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Workspa
 func (d *Driver) Open(ctx context.Context, name string) (sandbox.Workspace, error) {
 	info, err := d.info(name)
 	if err != nil {
+		return nil, err
+	}
+	if err := d.CheckHost(ctx, info.Spec); err != nil {
 		return nil, err
 	}
 	if err := d.findPrograms(ctx); err != nil {

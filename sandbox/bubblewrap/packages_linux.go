@@ -19,8 +19,14 @@ import (
 	"github.com/sag/sag/sandbox/internal/rules"
 )
 
-//go:embed unpack.sh
-var unpackScript string
+var (
+	//go:embed unpack.sh
+	unpackScript string
+	//go:embed alternatives.sh
+	alternativesScript string
+	//go:embed overlay.sh
+	overlayScript string
+)
 
 // aptFiles are the host's package sources and what it has installed. Only the installer sees them.
 var aptFiles = []string{
@@ -36,7 +42,7 @@ type packages struct {
 }
 
 // InstallPackages downloads packages with the host's apt and lays their files over /usr. Nothing
-// is installed on the host, and no script of a package runs.
+// is installed on the host, and of what a package's script does only its alternatives' links are kept.
 func (w *workspace) InstallPackages(ctx context.Context, names []string, log io.Writer) error {
 	if err := rules.Packages(names); err != nil || len(names) == 0 {
 		return err
@@ -68,15 +74,22 @@ func (w *workspace) InstallPackages(ctx context.Context, names []string, log io.
 	if status != 0 {
 		return fmt.Errorf("installing Debian packages: exit status %d: %s", status, &tail)
 	}
-	usr, err := w.usr()
-	if err != nil { // the workspace stays usable without the layer
-		_ = removeAll(filepath.Join(dir, "layers", layer))
-		return err
+	for _, argv := range [][]string{
+		{"bash", "-c", alternativesScript, "sag", strconv.Itoa(w.layers() + 1)},
+		// Programs that look a library up by name, as Python's ctypes does, read the loader's cache.
+		{"/sbin/ldconfig", "-X", "-C", "/packages/ld.so.cache"},
+	} {
+		usr, err := w.usr()
+		if err != nil { // the workspace stays usable without the layer
+			_ = removeAll(filepath.Join(dir, "layers", strconv.Itoa(w.layers())))
+			return err
+		}
+		options := append(w.systemView(usr), "--unshare-pid", "--unshare-net", "--bind", w.driver.staged(dir), "/packages", "--tmpfs", "/tmp")
+		if _, err := w.run(ctx, sandbox.Command{Argv: argv, Dir: "/packages", Stdout: output, Stderr: output}, w.inner, options); err != nil {
+			return err
+		}
 	}
-	// Programs that look a library up by name, as Python's ctypes does, read the loader's cache.
-	_, err = w.run(ctx, sandbox.Command{Argv: []string{"/sbin/ldconfig", "-X", "-C", "/packages/ld.so.cache"}, Dir: "/", Stdout: output, Stderr: output},
-		w.inner, append(w.systemView(usr), "--unshare-pid", "--bind", w.driver.staged(dir), "/packages"))
-	return err
+	return nil
 }
 
 func (w *workspace) layers() int {
@@ -97,19 +110,26 @@ func (w *workspace) usr() (string, error) {
 	if count <= w.packages.mounted {
 		return fmt.Sprintf("%s/usr/%d", stage, w.packages.mounted), nil
 	}
-	lower := "/usr"
-	for n := 1; n <= count; n++ {
-		lower = fmt.Sprintf("%d/usr:%s", n, lower)
-	}
-	const script = `cd "$1" && mkdir -p "$2" && mount -n -t overlay -o "ro,nosuid,nodev,lowerdir=$3" sag "$2"`
 	layers := w.driver.staged(filepath.Join(w.driver.dir(w.info.Name), "packages", "layers"))
 	// The outer PID namespace is out of the project's sight.
 	enter := append(w.enter(w.inner), fmt.Sprintf("--pid=/proc/%d/ns/pid", w.outer))
-	out, err := w.driver.shell(`exec "$@"`, slices.Concat(enter, []string{"bash", "--norc", "-c", script, "sag", layers, target, lower})...).CombinedOutput()
+	script := []string{"bash", "--norc", "-c", overlayScript, "sag", layers, strconv.Itoa(count), target}
+	out, err := w.driver.shell(`exec "$@"`, slices.Concat(enter, script, w.mountsBelowUsr())...).CombinedOutput()
 	if err != nil {
-		return "", fmt.Errorf("laying Debian packages over /usr (%w: %s): an ordinary user needs Linux 5.11 and no mount below /usr; "+
+		return "", fmt.Errorf("laying Debian packages over /usr (%w: %s): an ordinary user needs Linux 5.11; "+
 			"install them on the host, take them from conda-forge, or use Docker", err, bytes.TrimSpace(out))
 	}
 	w.packages.mounted = count
 	return target, nil
+}
+
+// mountsBelowUsr lists those that the holder has. WSL2 makes several.
+func (w *workspace) mountsBelowUsr() (points []string) {
+	table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/mounts", w.inner))
+	for line := range strings.Lines(string(table)) {
+		if fields := strings.Fields(line); len(fields) > 1 && strings.HasPrefix(fields[1], "/usr/") {
+			points = append(points, strings.ReplaceAll(fields[1], `\040`, " "))
+		}
+	}
+	return points
 }

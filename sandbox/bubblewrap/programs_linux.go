@@ -23,8 +23,8 @@ type programs struct {
 	bwrap, slirp, micromamba string
 }
 
-// checkHost looks for the programs that cannot be fetched.
-func checkHost() error {
+// checkPrograms looks for the programs that cannot be fetched.
+func checkPrograms() error {
 	if _, err := exec.LookPath(bash); err != nil {
 		return fmt.Errorf("bubblewrap runs the host's own bash: %w", err)
 	}
@@ -62,7 +62,7 @@ func (d *Driver) find(ctx context.Context, name, pkg string) (string, error) {
 		return path, nil
 	}
 	prefix := filepath.Join(d.data, "programs", pkg)
-	program, done := filepath.Join(prefix, "bin", name), prefix+".done"
+	program, done, root := filepath.Join(prefix, "bin", name), prefix+".done", prefix+".mamba"
 	lock := flock.New(prefix + ".lock")
 	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return "", err
@@ -77,11 +77,15 @@ func (d *Driver) find(ctx context.Context, name, pkg string) (string, error) {
 	}
 	// The user of commands must be able to run the result, whatever the caller's umask.
 	out, err := exec.CommandContext(ctx, bash, "-c", `umask 022 && exec "$@"`, "bash",
-		d.programs.micromamba, "create", "--yes", "--quiet", "--root-prefix", filepath.Join(d.data, "programs", "mamba"),
+		d.programs.micromamba, "create", "--yes", "--quiet", "--root-prefix", root,
 		"--prefix", prefix, "--override-channels", "-c", "conda-forge", pkg).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%s is not on PATH, and conda-forge did not give it (%w: %s): install the package %s",
 			name, err, strings.TrimSpace(string(out)), pkg)
+	}
+	// The packages' archives and index are of no further use.
+	if err := os.RemoveAll(root); err != nil {
+		return "", err
 	}
 	return program, os.WriteFile(done, nil, 0o644)
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +69,7 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 		return nil, err
 	}
 	home, _ := os.UserHomeDir()
-	candidates, err := endpoints(os.Getenv, home)
+	candidates, err := endpoints(os.Getenv, home, runtime.GOOS)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/docker/cli/cli/connhelper"
 	"github.com/docker/docker/client"
 	"github.com/docker/go-connections/tlsconfig"
+
+	"github.com/sag/sag/sandbox"
 )
 
 // An endpoint is an engine's address, and how to trust it.
@@ -30,7 +32,7 @@ type endpoint struct {
 
 // endpoints returns where to look for an engine, in order. As in Docker's own client, DOCKER_HOST
 // beats DOCKER_CONTEXT, which beats the current context; without any, the usual sockets are tried.
-func endpoints(getenv func(string) string, home string) ([]endpoint, error) {
+func endpoints(getenv func(string) string, home, system string) ([]endpoint, error) {
 	dir := cmp.Or(getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
 	if host := getenv("DOCKER_HOST"); host != "" {
 		e := endpoint{host: host}
@@ -56,6 +58,11 @@ func endpoints(getenv func(string) string, home string) ([]endpoint, error) {
 		sockets = append(sockets, filepath.Join(run, "docker.sock"), filepath.Join(run, "podman/podman.sock"))
 	}
 	sockets = append(sockets, "/run/podman/podman.sock", filepath.Join(home, ".local/share/containers/podman/machine/podman.sock"))
+	// Podman's virtual machines on macOS have that last link only with podman-mac-helper.
+	if temporary := getenv("TMPDIR"); temporary != "" && system == "darwin" {
+		machines, _ := filepath.Glob(filepath.Join(temporary, "podman", "*-api.sock"))
+		sockets = append(sockets, machines...)
+	}
 	for _, socket := range sockets {
 		if _, err := os.Stat(socket); err == nil {
 			found = append(found, endpoint{host: "unix://" + socket})
@@ -110,6 +117,12 @@ func connect(ctx context.Context, candidates []endpoint) (*client.Client, error)
 		api, err := e.connect(ctx)
 		if err == nil {
 			return api, nil
+		}
+		if errors.Is(err, fs.ErrPermission) && strings.HasSuffix(e.host, "/docker.sock") {
+			err = &sandbox.HostError{
+				Problem: "you may not use Docker's socket " + strings.TrimPrefix(e.host, "unix://"),
+				Remedy:  "Join its group with `sudo usermod -aG docker $USER`, and log in again.",
+			}
 		}
 		failures = append(failures, err)
 	}

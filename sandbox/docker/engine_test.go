@@ -8,8 +8,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/docker/docker/client"
 )
 
 func write(t *testing.T, path, content string) {
@@ -34,6 +37,8 @@ func TestEndpoints(t *testing.T) {
 	write(t, filepath.Join(dir, "config.json"), "\ufeff{\r\n\"currentContext\": \"desk\"}\r\n")
 	podman := filepath.Join(home, "podman/podman.sock")
 	write(t, podman, "")
+	machine := filepath.Join(home, "T/podman/podman-machine-default-api.sock")
+	write(t, machine, "")
 
 	for _, c := range []struct {
 		env  map[string]string
@@ -44,14 +49,15 @@ func TestEndpoints(t *testing.T) {
 		{map[string]string{"DOCKER_CONTEXT": "far", "DOCKER_HOST": "ssh://me@box.test"}, endpoint{host: "ssh://me@box.test"}},
 		{map[string]string{"DOCKER_HOST": "box.test:2376", "DOCKER_TLS_VERIFY": "1"}, endpoint{host: "tcp://box.test:2376", certs: dir}},
 		{map[string]string{"DOCKER_CONTEXT": "default", "XDG_RUNTIME_DIR": home}, endpoint{host: "unix://" + podman}},
+		{map[string]string{"DOCKER_CONTEXT": "default", "TMPDIR": home + "/T/"}, endpoint{host: "unix://" + machine}},
 	} {
-		got, err := endpoints(func(name string) string { return c.env[name] }, home)
-		// The system's socket is tried before a user's own.
-		if err != nil || got[min(1, len(got)-1)] != c.want {
+		got, err := endpoints(func(name string) string { return c.env[name] }, home, "darwin")
+		// The system's sockets are tried too.
+		if err != nil || !slices.Contains(got, c.want) || got[0] != c.want && got[0].host != client.DefaultDockerHost {
 			t.Errorf("%v: %+v, %v; want %+v", c.env, got, err, c.want)
 		}
 	}
-	_, err := endpoints(func(name string) string { return map[string]string{"DOCKER_CONTEXT": "gone"}[name] }, home)
+	_, err := endpoints(func(name string) string { return map[string]string{"DOCKER_CONTEXT": "gone"}[name] }, home, "linux")
 	if err == nil || !strings.Contains(err.Error(), `context "gone"`) {
 		t.Errorf("a context that does not exist: %v", err)
 	}

@@ -1,0 +1,17 @@
+package bubblewrap
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/sag/sag/internal/disk"
+	"github.com/sag/sag/sandbox/internal/rules"
+)
+
+// CacheSize implements sandbox.CacheSizer.
+func (d *Driver) CacheSize(_ context.Context, cache string) (int64, error) {
+	if err := rules.Name("cache", cache); err != nil {
+		return 0, err
+	}
+	return disk.Size(filepath.Join(d.data, "dependencies", cache)), nil
+}
