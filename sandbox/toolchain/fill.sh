@@ -8,9 +8,17 @@ exec 9>"$cache/.lock"
 flock 9
 [ ! -s "$prefix/.complete" ] || exit 0
 
+# An installer may word a full disk in any way, and may have deleted what it was writing. So a
+# failure with little room left is put down to the disk. Some file systems count no inodes.
+failed() {
+	if stat -f -c '%a %S %d %c' "$cache" | { read -r blocks size inodes all && ((blocks * size < 500000000 || all && inodes < 10000)); }; then
+		echo "sag: the toolchain cache has little room left"
+		discard "$MAMBA_ROOT_PREFIX/pkgs"
+	fi
+	discard "$prefix"
+}
 export HOME=$cache/.home
-trap '[ -s "$prefix/.complete" ] || discard "$prefix"; discard "$HOME"' EXIT
-discard() { [ ! -e "$1" ] || { chmod -R u+w "$1" && rm -rf "$1"; }; }
+trap '[ -s "$prefix/.complete" ] || failed; discard "$HOME"' EXIT
 discard "$prefix"
 discard "$HOME"
 mkdir "$HOME"
@@ -30,5 +38,6 @@ else
 	done
 fi
 eval "$finish"
-rm -f "$MAMBA_ROOT_PREFIX"/pkgs/*.conda "$MAMBA_ROOT_PREFIX"/pkgs/*.tar.bz2
+tidy
+printf '%s\n' installed "$SAG_WORKSPACE" >"$prefix/.used"
 echo "$home" >"$prefix/.complete"
