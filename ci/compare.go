@@ -90,7 +90,7 @@ func (c *Comparison) fill(e *Evidence, a *Assessment) error {
 	if cell == nil {
 		return errors.New("the CI target has no matched cell")
 	}
-	c.Cell, c.LowerBound, c.Lifecycle = cell.ID, target.lowerBound(), sameLifecycle(cell.Command, a.Steps)
+	c.Cell, c.LowerBound, c.Lifecycle = cell.ID, cell.LowerBound, sameLifecycle(cell.Command, a.Steps)
 	if cell.Executed == 0 && len(cell.Modules) == 0 {
 		return errors.New("the matched cell names no module and counts no test")
 	}

@@ -27,10 +27,12 @@ type Cell struct {
 	// Grade is "A" where test results are known, and "B" where only the conclusion is.
 	Grade string `json:"grade" jsonschema:"enum=A,enum=B"`
 	// Executed includes the skipped tests.
-	Executed    int      `json:"executed_count" jsonschema:"minimum=0"`
-	Red         int      `json:"red_count" jsonschema:"minimum=0"`
-	Flaky       int      `json:"flaky_count,omitempty" jsonschema:"minimum=0"`
-	Skipped     int      `json:"skipped,omitempty" jsonschema:"minimum=0"`
+	Executed int `json:"executed_count" jsonschema:"minimum=0"`
+	Red      int `json:"red_count" jsonschema:"minimum=0"`
+	Flaky    int `json:"flaky_count,omitempty" jsonschema:"minimum=0"`
+	Skipped  int `json:"skipped,omitempty" jsonschema:"minimum=0"`
+	// LowerBound is set when CI ran more tests than are counted here.
+	LowerBound  bool     `json:"lower_bound,omitempty"`
 	ExecutedIDs []string `json:"executed_ids,omitempty"`
 	RedIDs      []string `json:"red_ids,omitempty"`
 	FlakyIDs    []string `json:"flaky_ids,omitempty"`
@@ -58,8 +60,7 @@ func (t *Target) Matched() *Cell {
 	return nil
 }
 
-// LowerBoundNote returns the note by which a Target says that CI ran more tests than a cell counts.
-// The file format has no field for that.
+// LowerBoundNote returns the note that goes with [Cell.LowerBound]. In a file, either implies the field.
 func LowerBoundNote(cell string) string {
 	return cell + ": the test counts are a lower bound."
 }
@@ -73,6 +74,7 @@ func (t *Target) normalise() error {
 			return fmt.Errorf("cells[%d].cell_id: an earlier cell is also called %q", i, cell.ID)
 		}
 		seen[cell.ID] = true
+		cell.LowerBound = cell.LowerBound || slices.Contains(t.Notes, LowerBoundNote(cell.ID))
 		if err := cell.normalise(); err != nil {
 			return fmt.Errorf("cells[%d].%w", i, err)
 		}
@@ -144,5 +146,3 @@ func ModuleKey(name string) string {
 	}
 	return key
 }
-
-func (t *Target) lowerBound() bool { return slices.Contains(t.Notes, LowerBoundNote(t.MatchedCell)) }

@@ -22,13 +22,12 @@ type job struct {
 	reports [][]ledger.Outcome
 	refs    []string
 	notes   []string
-	// foreign is set when the job did not run on Linux, and astray when it built another commit.
-	foreign, astray bool
+	// foreign is set when the job did not run on Linux, and otherCommit when it built another commit.
+	foreign, otherCommit bool
 
 	// conclude fills in the rest.
-	cell       ci.Cell
-	lowerBound bool
-	plan       ledger.Plan
+	cell ci.Cell
+	plan ledger.Plan
 	// modules has what each step of the plan built.
 	modules map[string][]ledger.Module
 }
@@ -96,10 +95,10 @@ func (j *job) count(log *jobLog) {
 		if counts.Total() > 0 {
 			j.note("The reports hold %d of the %d tests that the log counts, so the cell has counts and no names.", counts.Total(), printed.Total())
 		}
-		counts, j.lowerBound = *printed, !complete
+		counts, j.cell.LowerBound = *printed, !complete
 	case counts.Total() > 0:
 		j.cell, counts.Flaky = cell, len(cell.FlakyIDs)
-		j.lowerBound = j.conclusion == "failed" && !complete
+		j.cell.LowerBound = j.conclusion == "failed" && !complete
 	default:
 		return
 	}
@@ -142,7 +141,7 @@ func (j *job) draftPlan(log *jobLog, command string) {
 // unusable says why runs cannot be compared with the job.
 func (j *job) unusable() string {
 	switch {
-	case j.astray:
+	case j.otherCommit:
 		return "it built another commit"
 	case j.cell.Laundered && j.cell.Grade == "B":
 		return "its workflow swallows failures, and it has no test results"
@@ -160,9 +159,13 @@ func (j *job) merit() []int {
 	tests := j.cell.Executed > 0 || slices.ContainsFunc(j.plan.Steps, func(s ledger.Step) bool { return runsTests(s.Command) })
 	for _, good := range []bool{
 		j.unusable() == "", len(j.plan.Steps) > 0, !j.foreign, tests, j.cell.Build == "ok",
-		!j.cell.Laundered, !j.lowerBound, j.cell.ExecutedIDs != nil,
+		!j.cell.Laundered, !j.cell.LowerBound, j.cell.ExecutedIDs != nil,
 	} {
-		merit = append(merit, map[bool]int{true: 1}[good])
+		if good {
+			merit = append(merit, 1)
+		} else {
+			merit = append(merit, 0)
+		}
 	}
 	return append(merit, j.cell.Executed, len(j.cell.Modules))
 }

@@ -59,12 +59,12 @@ func assemble(req Request, jobs []*job) (*Result, error) {
 			j.name = fmt.Sprintf("%s (%d)", j.name, names[j.name])
 		}
 		if log := j.log; log != nil && log.commit != "" && log.commit != req.Commit && (log.repo == "" || strings.EqualFold(log.repo, req.Repo)) {
-			j.astray = true
+			j.otherCommit = true
 			j.note("It built %s.", log.commit)
 		}
 		j.conclude(req.Command)
 		target.Cells = append(target.Cells, j.cell)
-		if j.lowerBound {
+		if j.cell.LowerBound {
 			target.Notes = append(target.Notes, ci.LowerBoundNote(j.name))
 		}
 		for _, note := range j.notes {

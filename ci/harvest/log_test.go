@@ -65,7 +65,7 @@ func TestRealLogs(t *testing.T) {
 			if diff := cmp.Diff(want.Commands, strings.Split(cell.Command, "\n")); diff != "" {
 				t.Error(diff)
 			}
-			bound := slices.Contains(result.Target.Notes, ci.LowerBoundNote(cell.ID))
+			bound := cell.LowerBound
 			if result.Task.Repo != want.Project || len(result.Task.Steps) != len(want.Commands) || bound == want.Complete || cell.Laundered ||
 				cell.Executed != want.Tests.Total() || cell.Red != want.Tests.Red() || (cell.Build == "ok") != (want.Result == "success") {
 				t.Errorf("got %+v\nand %+v", result.Target, result.Task)

@@ -7,11 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ci/harvest"
 	"github.com/sag/sag/internal/cli"
 	"github.com/sag/sag/internal/text"
@@ -96,8 +94,10 @@ func writeHarvest(result *harvest.Result, out string, names []string) error {
 	target, cell := result.Target, result.Target.Matched()
 	tests := "no test counted"
 	if cell.Executed > 0 {
-		bound := map[bool]string{true: "≥"}[slices.Contains(target.Notes, ci.LowerBoundNote(cell.ID))]
-		tests = fmt.Sprintf("%s%s (%d red, %d skipped)", bound, text.Plural(cell.Executed, "test"), cell.Red, cell.Skipped)
+		tests = fmt.Sprintf("%s (%d red, %d skipped)", text.Plural(cell.Executed, "test"), cell.Red, cell.Skipped)
+		if cell.LowerBound {
+			tests = "≥" + tests
+		}
 	}
 	fmt.Printf("%s at %.12s, %s: build %s, %s, %s\n", target.Repo, target.SHA, text.Line(cell.ID), cell.Build, text.Plural(len(cell.Modules), "module"), tests)
 	for _, note := range target.Notes {
