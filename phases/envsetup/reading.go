@@ -25,9 +25,9 @@ import (
 // It also names those of the first plan.
 func (c Config) plans(files fs.FS, repo ledger.Repository) (plans []ledger.Plan, secrets []string, err error) {
 	if plans, err = c.Setup.Plan(files, repo); err != nil {
-		plans, err = planner.Plan(files, repo, c.Setup.Ecosystems)
+		plans, err = planner.Plan(files, repo, c.Setup.Ecosystems, c.Setup.Readers...)
 	}
-	given := slices.DeleteFunc(planner.Secrets(files, repo, c.Setup.Ecosystems), func(name string) bool { return checkSecretName(name) != nil })
+	given := slices.DeleteFunc(planner.Secrets(files, repo, c.Setup.Ecosystems, c.Setup.Readers...), func(name string) bool { return checkSecretName(name) != nil })
 	for i := range plans {
 		unset := func(env map[string]string) map[string]string {
 			env = maps.Clone(env)
@@ -74,7 +74,7 @@ func (c Config) readGoal(source *git.Source) *Goal {
 		add(Command{Kind: string(step.Role), Command: recipe.Script(source.Repository(), plan, step), Core: true, planned: true})
 	}
 	var lints []string
-	for _, step := range planner.Lints(files, source.Repository(), c.Setup.Ecosystems) {
+	for _, step := range planner.Lints(files, source.Repository(), c.Setup.Ecosystems, c.Setup.Readers...) {
 		lints = append(lints, recipe.Script(source.Repository(), ledger.Plan{}, step))
 	}
 	for _, side := range sideCommands(files, plan, lints) {

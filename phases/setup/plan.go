@@ -23,22 +23,22 @@ func (c Config) Environment(files fs.FS) (*recipe.Environment, error) {
 }
 
 // Plan reads a repository's plans, the best first: from its environment file if it has one, else
-// from its workflows or manifests. It runs nothing.
+// from its CI or manifests. It runs nothing.
 func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error) {
 	environment, err := c.Environment(files)
 	if err != nil {
 		return nil, err
 	}
 	if environment == nil {
-		return planner.Plan(files, repo, c.Ecosystems)
+		return planner.Plan(files, repo, c.Ecosystems, c.Readers...)
 	}
 	own := environment.Plan(c.Rules())
 	if slices.ContainsFunc(own.Steps, isTest) {
-		return []ledger.Plan{planner.Complete(files, repo, own, c.Ecosystems)}, nil
+		return []ledger.Plan{planner.Complete(files, repo, own, c.Ecosystems, c.Readers...)}, nil
 	}
 
 	// A file without verify adds to what the repository says elsewhere, and its install replaces the one there.
-	plans, err := planner.Plan(files, repo, c.Ecosystems)
+	plans, err := planner.Plan(files, repo, c.Ecosystems, c.Readers...)
 	if err != nil && len(own.Steps) == 0 {
 		return nil, fmt.Errorf("%s has no verify, and %w", recipe.EnvironmentFile, err)
 	}
@@ -68,7 +68,7 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 			plan.Toolchains = append(plan.Toolchains, tool)
 		}
 	}
-	return []ledger.Plan{planner.Complete(files, repo, plan, c.Ecosystems)}, nil
+	return []ledger.Plan{planner.Complete(files, repo, plan, c.Ecosystems, c.Readers...)}, nil
 }
 
 func isTest(step ledger.Step) bool { return step.Role == ledger.RoleTest }
