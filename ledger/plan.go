@@ -30,8 +30,13 @@ const (
 // A Plan says how a repository is set up, built and tested. Its steps run in order.
 type Plan struct {
 	Basis Basis `json:"basis"`
+	// Part names the set of tests that the plan is for, where a repository has several. Of a list
+	// of plans, those of one part stand together, the best first.
+	Part string `json:"part,omitempty"`
 	// Cell names the CI job and matrix cell that the plan follows, if it follows one.
 	Cell string `json:"cell,omitempty"`
+	// Alternatives counts the other cells that run the same tests, as on other toolchains or systems.
+	Alternatives int `json:"alternatives,omitempty"`
 	// Ecosystems names the ecosystems involved, such as "maven" or "python".
 	Ecosystems []string    `json:"ecosystems,omitempty"`
 	Toolchains []Toolchain `json:"toolchains" jsonschema:"nullable"`
@@ -118,8 +123,12 @@ type Omission struct {
 	What   string `json:"what"`
 	Source string `json:"source,omitempty"`
 	Reason string `json:"reason"`
-	// Tests is set when what is left out would have run tests.
+	// Tests is set when what is left out would have run tests, which rules out success.
 	Tests bool `json:"tests,omitempty"`
+	// Aside is set instead for tests that success does not need, such as a scheduled job's. The card names them.
+	Aside bool `json:"aside,omitempty"`
+	// Part is set, beside one of those two, when it is a whole part of the repository.
+	Part string `json:"part,omitempty"`
 }
 
 // A Toolchain is a request for a compiler, interpreter or build tool.
@@ -238,6 +247,8 @@ type Repair struct {
 	Reason string `json:"reason"`
 	// Signature names the known failure that called for it, if one did.
 	Signature string `json:"signature,omitempty"`
+	// Part names the part that it is for, among the repairs that a run starts with.
+	Part string `json:"part,omitempty"`
 	// Before is the ID of the step that was next to run.
 	Before string `json:"before,omitempty"`
 	// Departs is set when it makes the run differ from the repository's own CI.
