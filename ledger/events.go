@@ -18,7 +18,9 @@ type Event struct {
 	// Sequence is the line's number, from 1.
 	Sequence  int64
 	Timestamp time.Time
-	Payload   Payload
+	// Part names the part that the event belongs to, in a run that has several. Their events interleave.
+	Part    string
+	Payload Payload
 	// Hash is the SHA-256 of the line, which the next line repeats.
 	Hash string
 }

@@ -19,6 +19,7 @@ type line struct {
 	Sequence  int64     `json:"sequence"`
 	Timestamp time.Time `json:"timestamp"`
 	Kind      Kind      `json:"kind"`
+	Part      string    `json:"part,omitempty"`
 	Previous  string    `json:"previous"`
 	Payload   any       `json:"payload"`
 }
@@ -54,7 +55,7 @@ func (p *parsed) parse() {
 	if p.event.Payload == nil || json.Unmarshal(text, &p.line) != nil || p.Kind != p.event.Payload.Kind() {
 		p.parseApart(text)
 	}
-	p.event.Sequence, p.event.Timestamp = p.Sequence, p.Timestamp
+	p.event.Sequence, p.event.Timestamp, p.event.Part = p.Sequence, p.Timestamp, p.Part
 }
 
 // parseApart reads the line first, and then its payload.

@@ -30,6 +30,7 @@ func Schema() json.RawMessage {
 			"sequence":  object{"type": "integer", "minimum": 1},
 			"timestamp": object{"type": "string", "format": "date-time"},
 			"kind":      object{"type": "string"},
+			"part":      object{"type": "string"},
 			"previous":  object{"type": "string", "pattern": "^[0-9a-f]{64}$"},
 			"payload":   object{"type": "object"},
 		},
