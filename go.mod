@@ -20,6 +20,7 @@ require (
 	github.com/google/go-github/v93 v93.0.0
 	github.com/invopop/jsonschema v0.14.0
 	github.com/joho/godotenv v1.5.1
+	github.com/klauspost/compress v1.21.0
 	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/orisano/gosax v1.1.4
 	github.com/rhysd/actionlint v1.7.12

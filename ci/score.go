@@ -227,5 +227,5 @@ func WriteScore(dir string) (Score, error) {
 	if err != nil {
 		return score, err
 	}
-	return score, os.WriteFile(filepath.Join(dir, ScoreFile), append(data, '\n'), 0o644)
+	return score, os.WriteFile(filepath.Join(dir, ScoreFile), append(data, '\n'), 0o600)
 }

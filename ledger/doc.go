@@ -14,7 +14,8 @@
 // kinds, and unknown fields, are passed over by folds and still covered by the chain.
 //
 // Large things, such as output and test reports, are files in the folder blobs, named by their
-// SHA-256. An event refers to them by hash and size, so the chain covers them too.
+// SHA-256. An event refers to them by hash and size, so the chain covers them too. One of more than
+// 1 MiB is compressed, and its name ends in ".gz"; its hash and size are still those of the content.
 //
 // Everything else that SAG shows is a fold of these events: a func(Event) handed to Read or Follow.
 package ledger

@@ -29,15 +29,16 @@ type Writer struct {
 	failed error
 }
 
-// Create makes a new record, session_<timestamp>_<id>, in logDir. The caller's first event must be RunStarted.
+// Create makes a new record, session_<timestamp>_<id>, in logDir. Only its owner can read it.
+// The caller's first event must be RunStarted.
 func Create(logDir string) (*Writer, error) {
 	id := make([]byte, 4)
 	_, _ = rand.Read(id)
 	dir := filepath.Join(logDir, "session_"+time.Now().UTC().Format("20060102_150405")+"_"+hex.EncodeToString(id))
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the record's folder: %w", err)
 	}
-	err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o644)
+	err := os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 	var w *Writer
 	if err == nil {
 		w, err = lock(dir, os.O_CREATE|os.O_EXCL)
@@ -68,7 +69,7 @@ func Reopen(dir string, folds ...func(Event)) (*Writer, error) {
 }
 
 func lock(dir string, flags int) (*Writer, error) {
-	w := &Writer{dir: dir, lock: flock.New(filepath.Join(dir, lockName), flock.SetPermissions(0o644))}
+	w := &Writer{dir: dir, lock: flock.New(filepath.Join(dir, lockName), flock.SetPermissions(0o600))}
 	// Active holds the lock for an instant, so one refusal does not prove another writer.
 	ctx, cancel := context.WithTimeout(context.Background(), 250*time.Millisecond)
 	defer cancel()
@@ -77,7 +78,7 @@ func lock(dir string, flags int) (*Writer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, FileName), os.O_WRONLY|os.O_APPEND|flags, 0o644)
+	file, err := os.OpenFile(filepath.Join(dir, FileName), os.O_WRONLY|os.O_APPEND|flags, 0o600)
 	if err != nil {
 		return nil, errors.Join(err, w.lock.Close())
 	}

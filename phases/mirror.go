@@ -22,11 +22,11 @@ type mirror struct {
 // Mirror brings the workspace's copies of the ledger and of whole outputs up to date, for an Actor
 // to read. Nothing is ever read back from them.
 func (r *Run) Mirror(ctx context.Context) error {
-	files, outputs := map[string]string{}, r.snapshot().outputs
+	blobs, outputs := map[string]ledger.Blob{}, r.snapshot().outputs
 	for _, out := range outputs[r.mirrored.outputs:] {
-		files[strings.TrimPrefix(outputPath(out.turn), sandbox.State+"/")] = r.Blobs().Path(out.blob)
+		blobs[strings.TrimPrefix(outputPath(out.turn), sandbox.State+"/")] = out.blob
 	}
-	end, err := r.copyIn(ctx, r.mirrored.ledger, files)
+	end, err := r.copyIn(ctx, r.mirrored.ledger, "", blobs)
 	if r.mirrored.ledger = end; ctx.Err() != nil {
 		// The outputs are copied the next time.
 		return context.Cause(ctx)
@@ -41,16 +41,12 @@ func (r *Run) Mirror(ctx context.Context) error {
 func (r *Run) leaveCopies(ctx context.Context, report string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	files := map[string]string{}
-	if report != "" {
-		files[report] = filepath.Join(r.Dir(), report)
-	}
-	_, _ = r.copyIn(ctx, 0, files)
+	_, _ = r.copyIn(ctx, 0, report, nil)
 }
 
-// copyIn copies the ledger from an offset on, and files of the host by their names there, into the
-// workspace's State folder. It returns the offset to go on from.
-func (r *Run) copyIn(ctx context.Context, from int64, files map[string]string) (int64, error) {
+// copyIn copies the ledger from an offset on, the report if one is named, and blobs by their names
+// there, into the workspace's State folder. It returns the offset to go on from.
+func (r *Run) copyIn(ctx context.Context, from int64, report string, blobs map[string]ledger.Blob) (int64, error) {
 	const script = `mkdir -p "$1" && cd "$1" && tar -x --no-same-owner && if [ "$3" = whole ]; then mv -f .more "$2"; else cat .more >>"$2" && rm .more; fi`
 	in, out := io.Pipe()
 	defer in.Close()
@@ -59,9 +55,12 @@ func (r *Run) copyIn(ctx context.Context, from int64, files map[string]string) (
 		archive := tar.NewWriter(out)
 		size, err := addFile(archive, ".more", filepath.Join(r.Dir(), ledger.FileName), from)
 		end <- size
-		for name, path := range files {
+		if err == nil && report != "" {
+			_, err = addFile(archive, report, filepath.Join(r.Dir(), report), 0)
+		}
+		for name, blob := range blobs {
 			if err == nil {
-				_, err = addFile(archive, name, path, 0)
+				err = addBlob(archive, name, r.Blobs(), blob)
 			}
 		}
 		if err == nil {
@@ -78,6 +77,19 @@ func (r *Run) copyIn(ctx context.Context, from int64, files map[string]string) (
 		return 0, err
 	}
 	return <-end, nil
+}
+
+func addBlob(archive *tar.Writer, name string, blobs ledger.Blobs, blob ledger.Blob) error {
+	content, err := blobs.Open(blob)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: blob.Size, Mode: 0o644, ModTime: time.Now().Truncate(time.Second)}); err != nil {
+		return err
+	}
+	_, err = io.Copy(archive, content)
+	return err
 }
 
 // addFile adds a file from an offset on, and returns the file's size.

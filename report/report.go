@@ -32,5 +32,5 @@ func Write(dir string) (name string, content []byte, err error) {
 	name = "setup-report-" + run.Trajectory.Ended.UTC().Format("20060102-150405") + ".md"
 	run.Evidence.Report = name
 	content = run.Markdown(run.Card())
-	return name, content, os.WriteFile(filepath.Join(dir, name), content, 0o644)
+	return name, content, os.WriteFile(filepath.Join(dir, name), content, 0o600)
 }

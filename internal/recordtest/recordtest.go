@@ -47,7 +47,7 @@ func Begin(t testing.TB, logDir, id, name string) *Record {
 	t.Cleanup(func() { r.file.Close() })
 	java := ledger.Toolchain{Name: "java", Version: "17", Source: ".github/workflows/ci.yml:11"}
 	r.Add(
-		&ledger.RunStarted{Format: ledger.FormatVersion, RunID: id, Version: "v1.0.0", Mode: ledger.ModeProject, Workspace: "sag-tide", Driver: "bubblewrap",
+		&ledger.RunStarted{Format: 1, RunID: id, Version: "v1.0.0", Mode: ledger.ModeProject, Workspace: "sag-tide", Driver: "bubblewrap",
 			Repository: ledger.Repository{Location: "https://example.com/acme/" + name, Name: name, Slug: "acme/" + name, Commit: Commit}},
 		&ledger.PhaseEntered{Phase: ledger.PhaseProvision})
 	r.Turn("planner", "project", "clone acme/"+name, "e171117 → /workspace/tide", true, &ledger.Checkout{Commit: Commit, Path: "/workspace/tide", Files: 5})

@@ -178,7 +178,7 @@ func (c *campaign) report(running, ended int, score *ci.Score, earlier bool) {
 
 // lockFolder makes a folder, and keeps other campaigns out of it.
 func lockFolder(dir string) (unlock func(), err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	lock := flock.New(filepath.Join(dir, ".campaign.lock"))

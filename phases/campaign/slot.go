@@ -130,7 +130,7 @@ func (c *campaign) attempt(ctx context.Context, s *slot) (err error) {
 	name := c.id + digest(s.dir)[:12]
 	logDir, aside := filepath.Join(c.Out, "runs", s.dir), filepath.Join(c.Out, "attempts", s.dir)
 	for _, record := range records(logDir) {
-		err := errors.Join(c.removeWorkspace(ctx, name), os.MkdirAll(aside, 0o755), os.Rename(record, filepath.Join(aside, filepath.Base(record))))
+		err := errors.Join(c.removeWorkspace(ctx, name), os.MkdirAll(aside, 0o700), os.Rename(record, filepath.Join(aside, filepath.Base(record))))
 		if err != nil {
 			return err
 		}

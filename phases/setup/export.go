@@ -23,7 +23,7 @@ const (
 // They are untrusted, and no evidence.
 func exportState(ctx context.Context, ws sandbox.Workspace, dir string) error {
 	name := path.Base(sandbox.State)
-	if err := os.MkdirAll(filepath.Join(dir, name), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
 		return err
 	}
 	root, err := os.OpenRoot(filepath.Join(dir, name))
@@ -55,10 +55,10 @@ func exportState(ctx context.Context, ws sandbox.Workspace, dir string) error {
 }
 
 func writeInto(root *os.Root, name string, content io.Reader) error {
-	if err := root.MkdirAll(path.Dir(name), 0o755); err != nil {
+	if err := root.MkdirAll(path.Dir(name), 0o700); err != nil {
 		return err
 	}
-	file, err := root.Create(name)
+	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

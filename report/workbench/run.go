@@ -195,11 +195,17 @@ func (p runPage) Report() (template.HTML, error) {
 }
 
 // openBlob opens a blob, and never a file that a link in the record leads to outside it.
-func (r *record) openBlob(blob ledger.Blob) (*os.File, error) {
-	if err := r.Evidence.Blobs.Check(blob); err != nil {
+func (r *record) openBlob(blob ledger.Blob) (*ledger.BlobReader, error) {
+	blobs := r.Evidence.Blobs
+	if err := blobs.Check(blob); err != nil {
 		return nil, err
 	}
-	return os.OpenInRoot(r.dir, ledger.Blobs("").Path(blob))
+	inside, err := os.OpenInRoot(r.dir, filepath.Join("blobs", filepath.Base(blobs.Path(blob))))
+	if err != nil {
+		return nil, err
+	}
+	defer inside.Close()
+	return blobs.Open(blob)
 }
 
 func (h *Handler) blob(w http.ResponseWriter, r *http.Request) error {

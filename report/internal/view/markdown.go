@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/sag/sag/internal/shell"
@@ -135,7 +136,11 @@ func (r *Run) evidence(d *document) {
 		rows = append(rows, []string{kind.Name, text.Plural(len(kind.Items), "file") + ", " + text.Bytes(kind.Size), code("sag ui") + ", under Evidence"})
 		for _, item := range kind.Items {
 			if kind.Name == kindOutput {
-				outputs = append(outputs, []string{code(item.Name), text.Bytes(item.Blob.Size), code("less " + shell.Quote("blobs/"+item.Blob.SHA256))})
+				pager, name := "less ", filepath.Base(r.Evidence.Blobs.Path(item.Blob))
+				if filepath.Ext(name) == ".gz" {
+					pager = "zless "
+				}
+				outputs = append(outputs, []string{code(item.Name), text.Bytes(item.Blob.Size), code(pager + shell.Quote("blobs/"+name))})
 			}
 		}
 	}
