@@ -16,7 +16,7 @@ func exportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "export SESSION|WORKSPACE",
 		Short:   "Print a run's recipe as a Dockerfile, or write it as a devcontainer or an environment file",
-		Example: "  sag export sag-tide > Dockerfile\n  sag export sag-tide --format devcontainer --out ~/src/tide",
+		Example: "  sag export sag-tide --out ~/src/tide\n  sag export sag-tide --format devcontainer --out ~/src/tide",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config, err := a.config("")
@@ -39,10 +39,13 @@ func exportCommand(a *app) *cobra.Command {
 				warn("the run's verdict was " + string(kept.Verdict) + ", so nothing proves that this recipe works")
 			}
 			if out == "" && len(files) == 1 {
+				if format == "dockerfile" {
+					warn("this Dockerfile copies the whole folder, credentials included; --out also writes the .dockerignore that keeps them out")
+				}
 				_, err := os.Stdout.Write(files[0].Content)
 				return err
 			}
-			written, err := recipe.WriteFiles(cmp.Or(out, "."), files)
+			written, err := kept.WriteFiles(cmp.Or(out, "."), files)
 			for _, name := range written {
 				fmt.Println("wrote", name)
 			}
@@ -50,6 +53,6 @@ func exportCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&format, "format", "dockerfile", "dockerfile, devcontainer, environment or json")
-	cmd.Flags().StringVarP(&out, "out", "o", "", "the repository's folder to write into; no file is replaced (default: print a single file, else .)")
+	cmd.Flags().StringVarP(&out, "out", "o", "", "the repository's folder to write into; no file is replaced, and a .dockerignore gets more lines (default: print a single file, else .)")
 	return cmd
 }

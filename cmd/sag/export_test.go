@@ -34,7 +34,10 @@ func TestAnExportedDockerfileBuildsAndPassesTheSameTests(t *testing.T) {
 				return string(out)
 			}
 			card := launch(t, env, "project", folder, "--rm").card(t, ci.Success)
+			run("sh", "-ec", `echo '*.txt.bak' >.dockerignore; mkdir 'my [keys]'; echo x >'my [keys]/notes'
+				echo _authToken=sesame | tee 'my [keys]/.npmrc' .env old.txt.bak`)
 			run("sag", "export", card.Record, "--out", ".")
+			run("sh", "-c", "echo sesame >prod.env")
 
 			network, image := "--network=default", "sag-test-export-"+sample
 			if os.Getenv("SAG_NETWORK") == "host" {
@@ -43,6 +46,9 @@ func TestAnExportedDockerfileBuildsAndPassesTheSameTests(t *testing.T) {
 			run("docker", "build", network, "-t", image, ".")
 			if out := run("docker", "run", "--rm", network, image); !strings.Contains(out, summary) {
 				t.Errorf("no %q in\n%s", summary, out)
+			}
+			if out := run("docker", "run", "--rm", network, image, "sh", "-c", "grep -rl sesame .; ls my*"); out != "notes\n" {
+				t.Errorf("the image holds:\n%s", out)
 			}
 		})
 	}

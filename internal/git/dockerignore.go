@@ -49,7 +49,8 @@ func DockerIgnore(ctx context.Context, folder string, needed []string) ([]string
 	inUse[".git"] = true
 	names := slices.Collect(maps.Keys(inUse))
 
-	patterns := slices.Clone(credentialNames)
+	// A template such as .env.example rules the wider pattern out.
+	patterns := slices.Concat(credentialNames, []string{".envrc", ".env.local", ".env.*.local", ".env.prod*"})
 	for line := range strings.Lines(readSmall(filepath.Join(folder, ".gitignore"))) {
 		if line = strings.TrimSpace(line); anyName.MatchString(line) && !strings.Contains(line, "**") {
 			patterns = lists.AppendNew(patterns, strings.TrimSuffix(line, "/"))

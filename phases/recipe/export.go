@@ -22,13 +22,15 @@ type File struct {
 	Content []byte
 }
 
+const dockerfileName = "Dockerfile"
+
 // Export returns the recipe in a format: "dockerfile", "devcontainer", "environment" or "json".
 // Images are built on base, or on ubuntu:24.04 if it is empty.
 func (r *Recipe) Export(format, base string) ([]File, error) {
 	switch format {
 	case "dockerfile":
 		content, err := r.dockerfile(base)
-		return []File{{"Dockerfile", content}}, err
+		return []File{{dockerfileName, content}}, err
 	case "devcontainer":
 		byName, err := r.devcontainer(base)
 		var files []File
@@ -56,8 +58,18 @@ func (r *Recipe) Export(format, base string) ([]File, error) {
 }
 
 // WriteFiles writes files into a folder and returns their paths. If one is there already with
-// other content, nothing is written. The folder may be an untrusted repository: no link leads out of it.
+// other content, nothing is written. A Dockerfile comes with a .dockerignore, or with more lines
+// in the one that is there. The folder may be an untrusted repository: no link leads out of it.
 func WriteFiles(folder string, files []File) (paths []string, err error) {
+	return writeFiles(folder, files, nil)
+}
+
+// WriteFiles is like the function WriteFiles. Its .dockerignore also lets in the run's sources that the folder does not have yet.
+func (r *Recipe) WriteFiles(folder string, files []File) (paths []string, err error) {
+	return writeFiles(folder, files, r.files)
+}
+
+func writeFiles(folder string, files []File, needed []string) (paths []string, err error) {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return nil, err
 	}
@@ -66,6 +78,7 @@ func WriteFiles(folder string, files []File) (paths []string, err error) {
 		return nil, err
 	}
 	defer root.Close()
+	var ignores []File
 	for _, file := range files {
 		switch old, err := root.ReadFile(file.Name); {
 		case err == nil && !bytes.Equal(old, file.Content):
@@ -73,8 +86,13 @@ func WriteFiles(folder string, files []File) (paths []string, err error) {
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			return nil, fmt.Errorf("cannot write into %s: %w", folder, err)
 		}
+		if file.Name == dockerfileName {
+			if ignores, err = ignoreFiles(root, needed); err != nil {
+				return nil, fmt.Errorf("cannot write a .dockerignore into %s: %w", folder, err)
+			}
+		}
 	}
-	for _, file := range files {
+	for _, file := range slices.Concat(ignores, files) {
 		if err := cmp.Or(root.MkdirAll(path.Dir(file.Name), 0o755), root.WriteFile(file.Name, file.Content, 0o644)); err != nil {
 			return paths, fmt.Errorf("cannot write into %s: %w", folder, err)
 		}
