@@ -44,7 +44,7 @@ func TestTheWorkbenchOpensARealTerminal(t *testing.T) {
 			response.Body.Close()
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 			defer cancel()
-			conn, _, err := websocket.Dial(ctx, server.URL+"/workspaces/"+workspace+"/socket?columns=91&rows=17",
+			conn, _, err := websocket.Dial(ctx, response.Request.URL.String()+"workspaces/"+workspace+"/socket?columns=91&rows=17",
 				&websocket.DialOptions{HTTPClient: client, HTTPHeader: http.Header{"Origin": {server.URL}}})
 			check(err)
 			shell := websocket.NetConn(ctx, conn, websocket.MessageBinary)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html/template"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -143,7 +144,7 @@ func TestEveryViewStatesTheSameCard(t *testing.T) {
 		}
 
 		const inert = `!document.querySelector("main :is(img, script, em, [href^=javascript])")`
-		b.do(chromedp.Navigate(s.url + "/runs/" + record.Name()))
+		b.do(chromedp.Navigate(s.base + "/runs/" + record.Name()))
 		for _, tab := range tabs {
 			if tab != tabs[0] {
 				b.press(tab)
@@ -165,7 +166,7 @@ func TestEveryViewStatesTheSameCard(t *testing.T) {
 		same("the page that stands alone", b.rows())
 	}
 
-	b.do(chromedp.Navigate(s.url), chromedp.KeyEvent("/reef"))
+	b.do(chromedp.Navigate(s.base+"/"), chromedp.KeyEvent("/reef"))
 	b.until(`document.querySelectorAll(".runs li").length == 1 && location.search.endsWith("reef")`)
 	b.press("failed\n    acme/reef")
 	b.press("The log")
@@ -221,15 +222,67 @@ func TestTheGuardsInABrowser(t *testing.T) {
 	b.until(`location.search == "" && document.cookie == "" && document.title.startsWith("Runs")`)
 	b.until(`(document.body.append(Object.assign(document.createElement("script"), {text: "window.ran = true"})), !window.ran)`)
 
-	// Another port of this machine is sent the cookie, so only its origin gives it away.
+	// Even a page that knows the key is refused for its origin.
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><form method=post action="%s/new"><input name=locations value=tide><button>Send</button></form>
 			<script>const s = new WebSocket("ws%s/workspaces/sag-tide/socket"); s.onopen = () => document.title = "open"; s.onerror = () => document.title = "refused"</script>`,
-			s.url, strings.TrimPrefix(s.url, "http"))
+			s.base, strings.TrimPrefix(s.base, "http"))
 	}))
 	t.Cleanup(other.Close)
 	b.do(chromedp.Navigate(other.URL))
 	b.until(`document.title == "refused"`)
 	b.press("Send")
 	b.see("no request from another site")
+}
+
+func TestWhatAnotherPortReceivesOpensNothing(t *testing.T) {
+	b := newBrowser(t, "401")
+	for _, prefix := range []string{"", "/ui"} {
+		logs := t.TempDir()
+		recordtest.Passed(t, logs, "run")
+		received := make(chan http.Header, 100)
+		other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			received <- r.Header.Clone()
+			fmt.Fprint(w, "<!doctype html>another server")
+		}))
+		t.Cleanup(other.Close)
+		s := serve(t, workbench.Config{LogDir: logs, Prefix: prefix, Pages: []workbench.Page{{
+			Name: "links", Title: "Links",
+			Body: func(*http.Request) (template.HTML, error) {
+				return template.HTML(`<a href="` + other.URL + prefix + `/">Elsewhere</a>`), nil
+			},
+		}}})
+		b.do(chromedp.Navigate(s.link))
+		b.press("Links")
+		b.press("Elsewhere")
+		b.see("another server")
+		for _, path := range []string{"/", prefix + "/runs/run", prefix + "/k/"} {
+			b.do(chromedp.Navigate(other.URL + path))
+		}
+		b.until(`document.cookie == "" && localStorage.length == 0`)
+		for range len(received) {
+			header := <-received
+			if header.Get("Cookie") != "" || header.Get("Referer") != "" {
+				t.Errorf("the other server received %v", header)
+			}
+			for _, address := range []string{s.url + prefix + "/", s.base + "/"} {
+				request, _ := http.NewRequest(http.MethodGet, address, nil)
+				request.Header = header
+				response, err := http.DefaultClient.Do(request)
+				must(t, err)
+				if must(t, response.Body.Close()); response.StatusCode != http.StatusUnauthorized {
+					t.Errorf("%v opens %s: status %d", header, address, response.StatusCode)
+				}
+			}
+		}
+
+		// An address without the key, a reload and a download still work in this browser.
+		b.do(chromedp.Navigate(s.url + prefix + "/runs/run/tests?q=rises"))
+		b.until(`document.title.includes("· Tests ·") && location.search == "?q=rises" && (window.before = true)`)
+		b.do(chromedp.Reload())
+		b.until(`document.title.includes("· Tests ·") && !window.before`)
+		b.press("Report")
+		b.until(`(link => link && fetch(link.href).then(r => r.text()).then(text => window.saved = text))(document.querySelector("a[href$='report.md']"))`)
+		b.until(`window.saved?.startsWith("# ")`)
+	}
 }

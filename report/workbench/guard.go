@@ -1,6 +1,7 @@
 package workbench
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
@@ -62,33 +63,51 @@ func sameOrigin(r *http.Request) bool {
 	return origin == "http://"+r.Host || origin == "https://"+r.Host
 }
 
+// A browser sends a cookie to every port of a host, but only with requests under the cookie's path.
+// So the pages lie under keyFolder and a key that no other server knows, and the cookie is bound to that path.
+const (
+	keyFolder  = "/k/"
+	cookieName = "sag"
+)
+
+// derive returns a secret that follows from the token, and does not reveal it.
+func derive(token, purpose string) string {
+	mac := hmac.New(sha256.New, []byte(token))
+	mac.Write([]byte(purpose))
+	return hex.EncodeToString(mac.Sum(nil)[:16])
+}
+
+// admit serves a page to a request that has both the key and the cookie, and gives both to one that has the token.
 func (h *Handler) admit(w http.ResponseWriter, r *http.Request) {
-	// Cookies know no ports, so each Workbench on a machine has a name of its own.
-	sum := sha256.Sum256([]byte(r.Host))
-	name := "sag_" + hex.EncodeToString(sum[:4])
+	key, path := "", r.URL.Path
+	if rest, ok := strings.CutPrefix(path, keyFolder); ok {
+		key, path, _ = strings.Cut(rest, "/")
+		path = "/" + path
+	}
 	query := r.URL.Query()
+	token := query.Get("token")
+	query.Del("token")
+	target := (&url.URL{Path: "/" + strings.TrimLeft(path, "/"), RawQuery: query.Encode()}).String()
 	switch {
-	case strings.HasPrefix(r.URL.Path, "/assets/") && !strings.HasSuffix(r.URL.Path, "/"):
+	case strings.HasPrefix(path, "/assets/") && !strings.HasSuffix(path, "/"):
 		// They hold nothing of the user's, and the page that asks for the link needs them.
-		http.ServeFileFS(w, r, files, r.URL.Path)
-	case h.isToken(query.Get("token")):
+		http.ServeFileFS(w, r, files, path)
+	case same(token, h.config.Token):
 		http.SetCookie(w, &http.Cookie{
-			Name: name, Value: url.QueryEscape(h.config.Token), Path: h.config.Prefix + "/",
-			HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil,
+			Name: cookieName, Value: h.cookie, Path: h.base + "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil,
 		})
-		query.Del("token")
-		target := url.URL{Path: "/" + strings.TrimLeft(r.URL.Path, "/"), RawQuery: query.Encode()}
-		_ = h.redirect(w, r, target.String())
-	case slices.ContainsFunc(r.CookiesNamed(name), func(c *http.Cookie) bool {
-		token, _ := url.QueryUnescape(c.Value)
-		return h.isToken(token)
-	}):
-		h.routes.ServeHTTP(w, r)
+		_ = h.redirect(w, r, target)
+	case same(key, h.key) && slices.ContainsFunc(r.CookiesNamed(cookieName), func(c *http.Cookie) bool { return same(c.Value, h.cookie) }):
+		http.StripPrefix(keyFolder+key, h.routes).ServeHTTP(w, r)
 	default:
-		_ = h.render(w, http.StatusUnauthorized, "locked", page{Base: h.config.Prefix, Title: "Open the link from your terminal", Bare: true})
+		locked := page{Base: h.config.Prefix, Prefix: h.config.Prefix, Title: "Open the link from your terminal", Bare: true}
+		if r.Method == http.MethodGet {
+			locked.Wanted = target
+		}
+		_ = h.render(w, http.StatusUnauthorized, "locked", locked)
 	}
 }
 
-func (h *Handler) isToken(s string) bool {
-	return subtle.ConstantTimeCompare([]byte(s), []byte(h.config.Token)) == 1
+func same(given, secret string) bool {
+	return subtle.ConstantTimeCompare([]byte(given), []byte(secret)) == 1
 }

@@ -24,6 +24,10 @@ type page struct {
 	Pages                        []Page
 	Query                        url.Values
 	CanControl                   bool
+	// Prefix is where the Workbench is mounted; Base also has the key, unless the page is the locked one.
+	Prefix string
+	// Wanted is the address below Base that the locked page stands in for.
+	Wanted string
 	// Live makes the browser keep the page up to date.
 	Live bool
 	// Bare leaves the navigation out.
@@ -34,7 +38,7 @@ type page struct {
 
 func (h *Handler) page(r *http.Request, section, title string) page {
 	return page{
-		Base: h.config.Prefix, Title: title, Section: section, Notice: h.config.Notice, Pages: h.config.Pages,
+		Base: h.base, Prefix: h.config.Prefix, Title: title, Section: section, Notice: h.config.Notice, Pages: h.config.Pages,
 		Query: r.URL.Query(), CanControl: h.config.Control != nil,
 	}
 }
@@ -154,7 +158,7 @@ func (h *Handler) render(w http.ResponseWriter, status int, name string, data an
 }
 
 func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, path string) error {
-	http.Redirect(w, r, h.config.Prefix+path, http.StatusSeeOther)
+	http.Redirect(w, r, h.base+path, http.StatusSeeOther)
 	return nil
 }
 

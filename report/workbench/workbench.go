@@ -44,6 +44,7 @@ type Config struct {
 type Page struct {
 	Name, Title string
 	// Body returns the page's content, which is refreshed while it is open. It must be escaped, as html/template's output is.
+	// Its links and forms to the Workbench are relative, such as "runs/ID".
 	Body func(*http.Request) (template.HTML, error)
 	// Post, if not nil, takes a form that is sent to the page, which is then shown again.
 	Post func(*http.Request) error
@@ -97,6 +98,8 @@ type Handler struct {
 	templates *template.Template
 	store     *store
 	launches  launches
+	// key and cookie admit a browser together. base is the path of the pages, which has the key in it.
+	key, cookie, base string
 
 	// life ends with Close; work counts the runs and shells that must end before Close returns.
 	life context.Context
@@ -110,6 +113,8 @@ func New(config Config) *Handler {
 	config.Token = cmp.Or(config.Token, rand.Text())
 	config.Prefix = strings.TrimSuffix(config.Prefix, "/")
 	h := &Handler{config: config, templates: parseTemplates(), store: &store{dir: config.LogDir}}
+	h.key, h.cookie = derive(config.Token, "key"), derive(config.Token, "cookie")
+	h.base = config.Prefix + keyFolder + h.key
 	h.launches.slots = make(chan struct{}, mostAtOnce)
 	h.life, h.end = context.WithCancel(context.Background())
 

@@ -32,9 +32,10 @@ func must(t testing.TB, err error) {
 
 // A site is a Workbench on loopback, and a client that has followed its link.
 type site struct {
-	t         testing.TB
-	url, link string
-	client    *http.Client
+	t testing.TB
+	// url is the server's, and base is the address that the link led to, without its last slash.
+	url, link, base string
+	client          *http.Client
 }
 
 func serve(t testing.TB, config workbench.Config) *site {
@@ -44,14 +45,17 @@ func serve(t testing.TB, config workbench.Config) *site {
 	t.Cleanup(handler.Close)
 	jar, _ := cookiejar.New(nil)
 	s := &site{t: t, url: server.URL, link: handler.Link(server.URL), client: &http.Client{Jar: jar}}
-	s.want(strings.TrimPrefix(s.link, s.url), nil, http.StatusOK)
+	response, err := s.client.Get(s.link)
+	must(t, err)
+	must(t, response.Body.Close())
+	s.base = strings.TrimSuffix(response.Request.URL.String(), "/")
 	return s
 }
 
 // do gets a page or, with a form, posts to it as the Workbench's own page would.
 func (s *site) do(path string, form url.Values, header ...string) (*http.Response, string) {
 	s.t.Helper()
-	request, err := http.NewRequest(http.MethodGet, s.url+path, strings.NewReader(form.Encode()))
+	request, err := http.NewRequest(http.MethodGet, s.base+path, strings.NewReader(form.Encode()))
 	must(s.t, err)
 	if form != nil {
 		request.Method = http.MethodPost
@@ -196,14 +200,26 @@ func TestGuards(t *testing.T) {
 		}
 	}
 
+	pages, err := url.Parse(s.base + "/")
+	must(t, err)
+	cookie := s.client.Jar.Cookies(pages)[0]
 	s.client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	for _, path := range []string{"/", "/?token=", "/?token=wrong", "/runs/x/logs", socket} {
-		s.want(path, nil, http.StatusUnauthorized, "printed that link")
+	// Neither the key nor the cookie is enough alone, or stands for the token.
+	for base, cookie := range map[string]string{s.base: "", s.url: cookie.String(), s.url + "/k/wrong": cookie.String(), s.url + "/k/": cookie.String()} {
+		s.base = base
+		for _, path := range []string{"/", "/?token=", "/?token=wrong", "/?token=" + strings.TrimPrefix(cookie, "sag="), "/runs/x/logs", socket} {
+			if response, body := s.do(path, nil, "Cookie", cookie); response.StatusCode != http.StatusUnauthorized || !strings.Contains(body, "printed that link") || strings.Contains(body, pages.Path) {
+				t.Errorf("%s%s: status %d\n%s", base, path, response.StatusCode, body)
+			}
+		}
+		if response, _ := s.do("/new", start, "Cookie", cookie); response.StatusCode != http.StatusUnauthorized {
+			t.Errorf("a form to %s: status %d", base, response.StatusCode)
+		}
 	}
-	s.want("/new", start, http.StatusUnauthorized)
+	s.base = s.url
 	s.want("/assets/%2e%2e/templates/run.html", nil, http.StatusBadRequest)
 	response, _ := s.do("//example.com"+strings.TrimPrefix(s.link, s.url), nil)
-	if cookie := response.Cookies()[0]; !cookie.HttpOnly || response.Header.Get("Location") != "/example.com/" {
+	if cookie := response.Cookies()[0]; !cookie.HttpOnly || response.Header.Get("Location") != pages.Path+"example.com/" {
 		t.Errorf("the link gives %v", response.Header)
 	}
 	if len(c.requests) > 0 {
@@ -309,9 +325,11 @@ func TestAFurtherPageUnderAPrefix(t *testing.T) {
 		Body: func(*http.Request) (template.HTML, error) { return "<p>Nothing waits.</p>", nil },
 		Post: func(r *http.Request) error { return errors.New("cannot approve " + r.FormValue("job")) },
 	}}})
-	s.want("/sag", nil, http.StatusOK, `href="/sag/inbox"`, `href="/sag/assets/workbench.css"`)
-	s.want("/sag/inbox", nil, http.StatusOK, "<p>Nothing waits.</p>")
-	s.want("/sag/inbox", url.Values{"job": {"<7>"}}, http.StatusInternalServerError, "cannot approve &lt;7&gt;")
-	s.client = http.DefaultClient
+	base := strings.TrimPrefix(s.base, s.url)
+	s.want("/", nil, http.StatusOK, `href="/sag/k/`, `href="`+base+`/inbox"`, `href="`+base+`/assets/workbench.css"`)
+	s.want("/inbox", nil, http.StatusOK, "<p>Nothing waits.</p>")
+	s.want("/inbox", url.Values{"job": {"<7>"}}, http.StatusInternalServerError, "cannot approve &lt;7&gt;")
+	s.base = s.url
 	s.want("/sag/inbox", nil, http.StatusUnauthorized)
+	s.want("/sag"+strings.TrimPrefix(s.link, s.url+"/sag/"), nil, http.StatusOK, "No run has been recorded")
 }

@@ -5,6 +5,13 @@
 const root = document.documentElement;
 root.dataset.theme = localStorage.getItem("theme") ?? "";
 
+// Storage belongs to one port, so it can keep the pages' key. With that, an address that has no
+// key, or an earlier start's, leads to its page.
+const { prefix, base, wanted } = root.dataset;
+const knownBase = localStorage.getItem(`base ${prefix}`);
+if (base && base !== prefix) localStorage.setItem(`base ${prefix}`, base);
+else if (wanted && knownBase && !location.pathname.startsWith(knownBase + "/")) location.replace(knownBase + wanted + location.hash);
+
 function switchTheme() {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = dark ? "light" : "dark";
