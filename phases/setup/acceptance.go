@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/ledger"
 )
 
@@ -77,6 +79,14 @@ func (a Acceptance) check(inputs *ci.Inputs, repo ledger.Repository) error {
 	return inputs.Check(repo)
 }
 
+// checkCommitted refuses a folder whose uncommitted changes would be passed over, because the inputs chose a commit.
+func checkCommitted(ctx context.Context, inputs *ci.Inputs, repo ledger.Repository) error {
+	if inputs.Task == nil {
+		return nil
+	}
+	return git.CheckCommitted(ctx, repo)
+}
+
 type planFunc = func(fs.FS, ledger.Repository) ([]ledger.Plan, error)
 
 // pinned makes a task, if there is one, the plan.
@@ -90,13 +100,17 @@ func pinned(task *ci.Task, read planFunc) planFunc {
 		}
 		// The repository only says which toolchains the task leaves open, so it need not have a plan.
 		plans, _ := read(files, repo)
-		return []ledger.Plan{task.PlanWith(append(plans, ledger.Plan{})[0])}, nil
+		var best ledger.Plan
+		if len(plans) > 0 {
+			best = plans[0]
+		}
+		return []ledger.Plan{task.PlanWith(best)}, nil
 	}
 }
 
 var wrapped = regexp.MustCompile(`(?m)^\s*distributionUrl\s*=.*maven-(\d+(?:\.\d+)+)`)
 
-// checkWrappers refuses a pinned Maven that the step's wrapper would not run, whichever Maven is in front.
+// checkWrappers refuses a pinned Maven that the step's wrapper would not run, whichever Maven is first on PATH.
 func checkWrappers(task *ci.Task, files fs.FS) error {
 	for i, step := range task.Steps {
 		if step.MavenVersion == "" || !strings.HasSuffix(step.Argv[0], "mvnw") {

@@ -2,8 +2,10 @@ package setup
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/recipe"
@@ -13,6 +15,7 @@ import (
 // Replay runs the recipe of the record in dir in a clean sandbox, with no model, as a run of its
 // own. Its card compares the outcomes with the original's by test identity. The request's
 // Location, if set, says where the repository is now; its Ref and Acceptance are the original's.
+// A folder with uncommitted changes is refused there, unless the original had such changes too.
 func Replay(ctx context.Context, config Config, dir string, request Request) (resultcard.Card, error) {
 	original, err := ci.Load(dir)
 	if err != nil {
@@ -29,6 +32,11 @@ func Replay(ctx context.Context, config Config, dir string, request Request) (re
 	source, err := config.refetch(ctx, repo)
 	if err != nil {
 		return resultcard.Card{}, err
+	}
+	if request.Location != "" {
+		if err := git.CheckCommitted(ctx, source.Repository()); err != nil {
+			return resultcard.Card{}, errors.Join(err, source.Close())
+		}
 	}
 	config.Actors, config.Models = []phases.Actor{recipe.Actor{}}, Models{}
 	s, err := (&Session{config: config, request: request, source: source}).open(ctx, func(run *phases.Config) (err error) {
