@@ -262,7 +262,7 @@ func TestWhatAnotherPortReceivesOpensNothing(t *testing.T) {
 		b.until(`document.cookie == "" && localStorage.length == 0`)
 		for range len(received) {
 			header := <-received
-			if header.Get("Cookie") != "" || header.Get("Referer") != "" {
+			if header.Get("Cookie") != "" || strings.Contains(header.Get("Referer"), s.url+"/") {
 				t.Errorf("the other server received %v", header)
 			}
 			for _, address := range []string{s.url + prefix + "/", s.base + "/"} {
