@@ -36,6 +36,9 @@ func (s *Source) mirror(ctx context.Context, from remote, ref string) (*store, e
 	if err := os.MkdirAll(s.mirrors, 0o700); err != nil {
 		return nil, err
 	}
+	if err := s.use(ctx, dir); err != nil {
+		return nil, err
+	}
 	lock := flock.New(dir + ".lock")
 	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil {
 		return nil, err

@@ -14,6 +14,8 @@ import (
 type scratch struct {
 	parent, dir string
 	lock        *flock.Flock
+	// mirrors are the locks of those that the Source reads.
+	mirrors []*flock.Flock
 }
 
 // newScratch makes a folder in parent, or with none in the system's temporary folder.
@@ -40,6 +42,9 @@ func scratchAt(dir string) scratch {
 func (s scratch) remove() error {
 	if s.lock == nil {
 		return nil
+	}
+	for _, lock := range s.mirrors {
+		lock.Close()
 	}
 	return errors.Join(s.lock.Close(), os.RemoveAll(s.dir))
 }
