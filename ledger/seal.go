@@ -24,7 +24,7 @@ func (w *Writer) Seal(signer note.Signer) (Event, error) {
 		}
 		seal.Signature = string(signed)
 	}
-	return w.append(&seal)
+	return w.append("", &seal)
 }
 
 // A Verification describes a record whose chain and blobs are intact.

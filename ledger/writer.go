@@ -101,13 +101,16 @@ func (w *Writer) Dir() string { return w.dir }
 func (w *Writer) Blobs() Blobs { return Blobs(w.dir) }
 
 // Append writes an event and returns once it is on disk. After a failed write, every later call fails too.
-func (w *Writer) Append(payload Payload) (Event, error) {
+func (w *Writer) Append(payload Payload) (Event, error) { return w.AppendPart("", payload) }
+
+// AppendPart is Append for an event of one part of the run.
+func (w *Writer) AppendPart(part string, payload Payload) (Event, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.append(payload)
+	return w.append(part, payload)
 }
 
-func (w *Writer) append(payload Payload) (Event, error) {
+func (w *Writer) append(part string, payload Payload) (Event, error) {
 	if w.failed != nil {
 		return Event{}, w.failed
 	}
@@ -116,7 +119,7 @@ func (w *Writer) append(payload Payload) (Event, error) {
 	}
 	now := time.Now().UTC()
 	text, err := json.Marshal(line{
-		Sequence: w.chain.sequence + 1, Timestamp: now, Kind: payload.Kind(), Previous: w.chain.previous(), Payload: payload,
+		Sequence: w.chain.sequence + 1, Timestamp: now, Kind: payload.Kind(), Part: part, Previous: w.chain.previous(), Payload: payload,
 	})
 	if err != nil {
 		return Event{}, err
@@ -131,7 +134,7 @@ func (w *Writer) append(payload Payload) (Event, error) {
 		w.failed = fmt.Errorf("cannot write the record: %w", err)
 		return Event{}, w.failed
 	}
-	event := Event{Sequence: w.chain.sequence + 1, Timestamp: now, Payload: payload, Hash: hashOf(text)}
+	event := Event{Sequence: w.chain.sequence + 1, Timestamp: now, Part: part, Payload: payload, Hash: hashOf(text)}
 	w.chain.advance(event)
 	return event, nil
 }
