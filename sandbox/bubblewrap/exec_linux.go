@@ -19,9 +19,11 @@ import (
 	"github.com/sag/sag/sandbox/internal/rules"
 )
 
-// launchScript marks the command, and closes the descriptors that the calling process inherited.
+// launchScript marks the command, lets it open as many files as a CI machine does, and closes the
+// descriptors that the calling process inherited.
 // A terminal becomes standard input only here: at its start, bash would make it its own.
 const launchScript = `ulimit -x "$MARK"
+ulimit -Sn 65536 2>/dev/null || ulimit -Sn hard
 for fd in /proc/self/fd/*; do fd=${fd##*/}; ((fd < 5)) || exec {fd}>&-; done
 [ ! -t 1 ] || exec <&1
 exec "$@"`

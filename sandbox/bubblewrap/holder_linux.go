@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/rules"
@@ -56,6 +57,7 @@ type workspace struct {
 	lifeline     *os.File // closing it ends the holder
 	proc         *os.Root // the outer namespace's /proc
 	ended        atomic.Bool
+	gone         chan struct{} // closed when the holder has ended
 	running      sync.WaitGroup
 	system       []string // options of bwrap that all commands share
 	limits       limits
@@ -79,7 +81,7 @@ func (w *workspace) start(ctx context.Context) error {
 		return err
 	}
 	defer line.Close()
-	w.lifeline = lifeline
+	w.lifeline, w.gone = lifeline, make(chan struct{})
 	defer context.AfterFunc(ctx, func() { lifeline.Close() })()
 	if w.info.HostNetwork {
 		err = w.startHolder(line, network{})
@@ -114,10 +116,15 @@ func (w *workspace) startOnOwnNetwork(ctx context.Context, line *os.File) error 
 		return err
 	}
 	defer n.close()
-	if err := w.startHolder(line, n); err != nil || n.exit == nil {
+	if err := w.startHolder(line, n); err != nil {
 		return err
 	}
-	return w.startSlirp(n.exit)
+	var group errgroup.Group
+	if n.exit != nil {
+		group.Go(func() error { return w.startSlirp(n.exit) })
+	}
+	group.Go(func() error { return w.startFirewall(ctx) })
+	return group.Wait()
 }
 
 // namespaces returns the command that starts a holder in its namespaces, given those of n as
@@ -159,6 +166,7 @@ func (w *workspace) startHolder(line *os.File, n network) error {
 	w.running.Go(func() {
 		_ = cmd.Wait()
 		w.ended.Store(true)
+		close(w.gone)
 		w.lifeline.Close()
 		_ = syscall.Rmdir(w.limits.group)
 		os.Remove(entry)

@@ -48,12 +48,6 @@ func (n network) close() {
 
 // startSlirp leads the holder's new network to the host's, until exit hangs up.
 func (w *workspace) startSlirp(exit *os.File) error {
-	tun, err := os.OpenFile("/dev/net/tun", os.O_RDWR, 0)
-	if err != nil {
-		return fmt.Errorf("bubblewrap cannot give the workspace a network of its own (%w): "+
-			"have /dev/net/tun made usable (mode 0666 is usual), use Docker, or share the host's network with SAG_NETWORK=host", err)
-	}
-	tun.Close()
 	ns := fmt.Sprintf("/proc/%d/ns/", w.outer)
 	args := []string{"--configure", "--mtu=65520", "--disable-host-loopback", "--enable-seccomp", "--exit-fd=3", "--ready-fd=4", "--netns-type=path"}
 	if !w.driver.privileged {

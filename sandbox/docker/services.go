@@ -25,7 +25,8 @@ import (
 
 // A service is always on the workspace's own network, even if the workspace is on the host's: there
 // a database with a trivial password would be open to the host's neighbours. Relays in the
-// workspace's container lead to it from 127.0.0.1.
+// workspace's container lead to it from 127.0.0.1. A project can make a service run its code, so
+// the service joins the network of an idle container whose firewall holds before it starts.
 
 const (
 	labelService = "sag.service" // its name
@@ -33,6 +34,7 @@ const (
 )
 
 func (w *workspace) serviceContainer(name string) string { return w.id + "." + name }
+func (w *workspace) networkHolder(service string) string { return w.id + "-network." + service }
 
 // StartService keeps the container, and so the data, of a service whose description has not changed.
 func (w *workspace) StartService(ctx context.Context, service ledger.Service) error {
@@ -54,7 +56,7 @@ func (w *workspace) startService(ctx context.Context, service ledger.Service) er
 	if err != nil && !errdefs.IsNotFound(err) {
 		return err
 	}
-	same := err == nil && old.Config.Labels[labelRecipe] == recipe
+	same := err == nil && old.Config.Labels[labelRecipe] == recipe && old.HostConfig.NetworkMode.IsContainer()
 	image, err := w.pull(ctx, service.Image)
 	if err != nil {
 		return err
@@ -78,6 +80,10 @@ func (w *workspace) startService(ctx context.Context, service ledger.Service) er
 	if err != nil {
 		return err
 	}
+	address, err := w.startServiceNetwork(ctx, service.Name)
+	if err != nil {
+		return err
+	}
 	if !same {
 		if err := w.createService(ctx, service, recipe, volumes, ports); err != nil {
 			return err
@@ -90,23 +96,53 @@ func (w *workspace) startService(ctx context.Context, service ledger.Service) er
 	if err != nil {
 		return err
 	}
-	link := started.NetworkSettings.Networks[w.id]
-	if link == nil || link.IPAddress == "" {
+	if !started.State.Running {
 		var tail rules.Tail
 		_ = w.ServiceLog(ctx, service.Name, &tail)
 		return fmt.Errorf("it ended at once with status %d: %s", started.State.ExitCode, &tail)
 	}
-	return w.Project.Relay(ctx, service, link.IPAddress, ports...)
+	return w.Project.Relay(ctx, service, address, ports...)
+}
+
+// startServiceNetwork starts the container that holds a service's address, and returns that.
+func (w *workspace) startServiceNetwork(ctx context.Context, service string) (string, error) {
+	name := w.networkHolder(service)
+	config, host, err := w.template(ctx, guest.Bash(guest.Idle))
+	if err = errors.Join(err, w.ownNetwork(ctx)); err != nil {
+		return "", err
+	}
+	host.NetworkMode = container.NetworkMode(w.id)
+	links := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{w.id: {Aliases: []string{service}}}}
+	if _, err = w.api.ContainerInspect(ctx, name); errdefs.IsNotFound(err) {
+		_, err = w.api.ContainerCreate(ctx, config, host, links, nil, name)
+	}
+	if err == nil {
+		err = w.api.ContainerStart(ctx, name, container.StartOptions{})
+	}
+	if err == nil && !w.info.HostNetwork {
+		err = w.startFirewall(ctx, name)
+	}
+	if err != nil {
+		return "", err
+	}
+	holder, err := w.api.ContainerInspect(ctx, name)
+	if err != nil {
+		return "", err
+	}
+	if link := holder.NetworkSettings.Networks[w.id]; link != nil && link.IPAddress != "" {
+		return link.IPAddress, nil
+	}
+	return "", errors.New("the engine gave it no address")
 }
 
 // createService makes the service's container, in place of any earlier one.
 func (w *workspace) createService(ctx context.Context, service ledger.Service, recipe string, volumes []guest.Volume, ports []int) error {
 	name := w.serviceContainer(service.Name)
 	host, err := w.confinement(ctx)
-	if err = errors.Join(err, w.ownNetwork(ctx), w.removeContainer(ctx, name)); err != nil {
+	if err = errors.Join(err, w.removeContainer(ctx, name)); err != nil {
 		return err
 	}
-	host.NetworkMode, host.LogConfig.Type = container.NetworkMode(w.id), "json-file"
+	host.NetworkMode, host.LogConfig.Type = container.NetworkMode("container:"+w.networkHolder(service.Name)), "json-file"
 	for _, v := range volumes {
 		host.Mounts = append(host.Mounts, mount.Mount{
 			Type: mount.TypeVolume, Source: w.id + "." + v.Name, Target: v.Path, ReadOnly: v.ReadOnly,
@@ -120,8 +156,7 @@ func (w *workspace) createService(ctx context.Context, service ledger.Service, r
 	for _, key := range slices.Sorted(maps.Keys(service.Env)) {
 		config.Env = append(config.Env, key+"="+service.Env[key])
 	}
-	links := &network.NetworkingConfig{EndpointsConfig: map[string]*network.EndpointSettings{w.id: {Aliases: []string{service.Name}}}}
-	_, err = w.api.ContainerCreate(ctx, config, host, links, nil, name)
+	_, err = w.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	return err
 }
 
@@ -138,6 +173,10 @@ func (w *workspace) StopService(ctx context.Context, name string) error {
 	defer w.Changing.Unlock()
 	return w.withService(name, func(id string) error {
 		if err := w.api.ContainerStop(ctx, id, container.StopOptions{}); err != nil {
+			return err
+		}
+		w.stopFirewall(w.networkHolder(name))
+		if err := w.api.ContainerStop(ctx, w.networkHolder(name), container.StopOptions{}); err != nil && !errdefs.IsNotFound(err) {
 			return err
 		}
 		return w.Project.Relay(ctx, ledger.Service{Name: name}, "")

@@ -2,13 +2,18 @@ package docker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
+	"sync/atomic"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
+	"github.com/docker/docker/api/types/system"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/guest"
@@ -23,6 +28,10 @@ type workspace struct {
 	info sandbox.Info
 	// id labels all that goes with the workspace, and names its network.
 	id, image, container string
+	// engine is what the engine said of itself when it was first asked.
+	engine atomic.Pointer[system.Info]
+	// firewalls holds the connection to each firewall's helper, by the container that it guards.
+	firewalls sync.Map
 }
 
 func (d *Driver) workspace(info sandbox.Info, id, image string) *workspace {
@@ -37,22 +46,35 @@ func (d *Driver) workspace(info sandbox.Info, id, image string) *workspace {
 
 func (w *workspace) Info() sandbox.Info { return w.info }
 
-func (w *workspace) Close() error { return w.Sessions.Close() }
+func (w *workspace) Close() error {
+	for guarded := range w.firewalls.Range {
+		w.stopFirewall(guarded)
+	}
+	return w.Sessions.Close()
+}
 
-// open starts the workspace's container unless it runs, and a session in it.
+// open starts the workspace's container unless it runs, then its firewall and a session in it.
 func (w *workspace) open(ctx context.Context, running bool) error {
 	if !running {
 		if err := w.api.ContainerStart(ctx, w.container, container.StartOptions{}); err != nil {
 			return fmt.Errorf("starting the workspace %s: %w", w.info.Name, err)
 		}
 	}
-	start := w.starter(w.container)
-	shell, err := start(ctx, guest.Shell(""))
-	if err != nil {
-		return fmt.Errorf("starting a shell in the workspace %s: %w", w.info.Name, err)
+	var group errgroup.Group
+	if !w.info.HostNetwork {
+		group.Go(func() error { return w.startFirewall(ctx, w.container) })
 	}
-	if w.Project, err = guest.NewSession(ctx, start, shell, w.config.Settings); err != nil {
+	group.Go(func() error {
+		start := w.starter(w.container)
+		shell, err := start(ctx, guest.Shell(""))
+		if err != nil {
+			return fmt.Errorf("starting a shell in the workspace %s: %w", w.info.Name, err)
+		}
+		w.Project, err = guest.NewSession(ctx, start, shell, w.config.Settings)
 		return err
+	})
+	if err := group.Wait(); err != nil {
+		return errors.Join(err, w.Close())
 	}
 	return rules.Attach(ctx, w.config.Settings, w)
 }
@@ -64,8 +86,18 @@ func (w *workspace) temporary(ctx context.Context, mode container.NetworkMode, m
 	if err != nil {
 		return nil, "", err
 	}
-	config.OpenStdin, config.StdinOnce, config.AttachStdin = true, true, true
-	host.AutoRemove, host.NetworkMode, host.Mounts = true, mode, mounts
+	host.NetworkMode, host.Mounts = mode, mounts
+	shell, id, err := w.startAttached(ctx, config, host)
+	if err != nil {
+		return nil, "", err
+	}
+	s, err = guest.NewSession(ctx, w.starter(id), shell, w.config.Settings)
+	return s, id, err
+}
+
+// startAttached starts a container whose input ends with the stream, and that is removed when it exits.
+func (w *workspace) startAttached(ctx context.Context, config *container.Config, host *container.HostConfig) (*stream, string, error) {
+	config.OpenStdin, config.StdinOnce, config.AttachStdin, host.AutoRemove = true, true, true, true
 	steady := context.WithoutCancel(ctx)
 	created, err := w.api.ContainerCreate(steady, config, host, nil, nil, "")
 	if err != nil {
@@ -74,8 +106,7 @@ func (w *workspace) temporary(ctx context.Context, mode container.NetworkMode, m
 	attached, err := w.api.ContainerAttach(steady, created.ID, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
 	if err == nil {
 		if err = w.api.ContainerStart(steady, created.ID, container.StartOptions{}); err == nil {
-			s, err = guest.NewSession(ctx, w.starter(created.ID), &stream{HijackedResponse: attached}, w.config.Settings)
-			return s, created.ID, err
+			return &stream{HijackedResponse: attached}, created.ID, nil
 		}
 		attached.Close()
 	}
@@ -93,22 +124,6 @@ func (w *workspace) template(ctx context.Context, argv []string) (*container.Con
 		Labels:      map[string]string{labelOwner: w.id},
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 	}, host, err
-}
-
-// confinement returns the limits that all of the workspace's containers have.
-func (w *workspace) confinement(ctx context.Context) (*container.HostConfig, error) {
-	host := &container.HostConfig{SecurityOpt: []string{"no-new-privileges"}, CapDrop: []string{"NET_RAW"}, ShmSize: 1 << 30}
-	host.PidsLimit, host.Memory, host.MemorySwap = new(int64(rules.MaxProcesses)), w.info.Memory, w.info.Memory
-	if w.info.CPUs > 0 {
-		engine, err := w.api.Info(ctx)
-		if err != nil {
-			return host, err
-		}
-		if engine.CPUCfsQuota { // an engine refuses a limit that it cannot set, or that is above what it has
-			host.NanoCPUs = int64(min(w.info.CPUs, float64(engine.NCPU)) * 1e9)
-		}
-	}
-	return host, nil
 }
 
 // network returns the network for the workspace's container, and makes it if need be.
@@ -129,8 +144,9 @@ func (w *workspace) ownNetwork(ctx context.Context) error {
 	for range 8 { // a subnet may be taken
 		subnet := fmt.Sprintf("10.213.%d.%d/28", rand.IntN(256), rand.IntN(16)*16)
 		_, err = w.api.NetworkCreate(ctx, w.id, network.CreateOptions{
-			Driver: "bridge", Internal: w.config.Offline || w.info.HostNetwork, Labels: map[string]string{labelOwner: w.id},
-			IPAM: &network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}},
+			Driver: "bridge", Labels: map[string]string{labelOwner: w.id},
+			Internal: w.config.Offline || w.info.HostNetwork || w.info.Network == sandbox.NetworkNone,
+			IPAM:     &network.IPAM{Config: []network.IPAMConfig{{Subnet: subnet}}},
 		})
 		if err == nil {
 			return nil

@@ -31,8 +31,9 @@ func Check(ctx context.Context, config Config) ([]Finding, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	transport := h.transport()
-	defer transport.CloseIdleConnections()
+	connections := h.transport()
+	defer connections.CloseIdleConnections()
+	transport := h.tokens.revealing(connections)
 
 	checks := []func() Finding{h.checkCertificates}
 	for _, scheme := range schemes {

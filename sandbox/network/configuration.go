@@ -18,6 +18,7 @@ import (
 type configuration struct {
 	Certificates []string     `yaml:"certificates"`
 	Repositories []repository `yaml:"repositories"`
+	AllowHosts   []string     `yaml:"allow_hosts"`
 }
 
 type repository struct {
@@ -64,6 +65,11 @@ func (h *host) readConfiguration(maven mavenSettings) {
 			h.fail("%s: certificates: %s holds no certificate in PEM or DER", file, path)
 		}
 		h.caFiles = append(h.caFiles, path)
+	}
+	for _, entry := range c.AllowHosts {
+		if err := h.allowEntry(entry); err != nil {
+			h.fail("%s: allow_hosts: %w", file, err)
+		}
 	}
 	for i, r := range c.Repositories {
 		if err := h.addRepository(r, maven); err != nil {
@@ -115,7 +121,7 @@ func (h *host) addRepository(r repository, maven mavenSettings) error {
 			return fmt.Errorf("%s has no password for machine %s", file, u.Hostname())
 		}
 	}
-	h.addRoute(&route{url: u, secret: secret, kind: r.Kind, id: r.Server})
+	h.addRoute(&route{url: h.hideTokens(u), secret: secret, kind: r.Kind, id: r.Server})
 	return nil
 }
 

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sag/sag/sandbox"
+	"github.com/sag/sag/sandbox/network/firewall"
 )
 
 // maxText is the size of the largest index page or other text that the forwarder passes on.
@@ -46,13 +47,18 @@ func serve(ctx context.Context, ws sandbox.Workspace, handlers map[int]http.Hand
 	return group.Wait()
 }
 
-func (h *host) handlers() map[int]http.Handler {
-	handlers, transport := map[int]http.Handler{}, h.transport()
+func (h *host) handlers(workspace sandbox.Info) map[int]http.Handler {
+	handlers, transport := map[int]http.Handler{}, h.tokens.revealing(h.transport())
 	for _, r := range h.routes {
-		handlers[h.ports[origin(r.url)]] = &gateway{origin: r.url, routes: h.routes, transport: transport}
+		handlers[h.ports[origin(r.url)]] = &gateway{origin: r.url, routes: h.routes, tokens: h.tokens, transport: transport}
 	}
 	if port := h.ports[h.proxy.key()]; port != 0 {
-		handlers[port] = h.proxyGateway()
+		gateway := h.proxyGateway()
+		if workspace.HostNetwork {
+			workspace.Network = sandbox.NetworkLocal
+		}
+		gateway.policy = firewall.NewPolicy(workspace, h.inside)
+		handlers[port] = gateway
 	}
 	return handlers
 }
@@ -100,6 +106,7 @@ func pass(w http.ResponseWriter, r *http.Request, secret credential, p *httputil
 type gateway struct {
 	origin    *url.URL
 	routes    []*route
+	tokens    pathTokens
 	transport http.RoundTripper
 }
 
@@ -170,6 +177,11 @@ var (
 func (g *gateway) answer(response *http.Response, secret credential) error {
 	response.Header, response.Trailer = only(response.Header, responseHeaders), nil
 	response.Body = struct{ io.ReadCloser }{response.Body} // never a switch of protocols
+	for _, values := range response.Header {
+		for i, value := range values {
+			values[i] = g.tokens.mask(value)
+		}
+	}
 	if location, err := response.Location(); err == nil {
 		if to := routeTo(g.routes, location); to != nil {
 			response.Header.Set("Location", to.local+location.RequestURI())
@@ -189,7 +201,7 @@ func (g *gateway) answer(response *http.Response, secret credential) error {
 		return screen(response, secret, nil)
 	}
 	return screen(response, secret, func(text string) string {
-		if cargo {
+		if text = g.tokens.mask(text); cargo {
 			text = cargoLogin.ReplaceAllString(text, `"auth-required":false`)
 		} else if !indexType.MatchString(kind) || strings.HasSuffix(path, ".module") {
 			return text // Maven's and Gradle's files have checksums.

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	socks "golang.org/x/net/proxy"
+
+	"github.com/sag/sag/sandbox/network/firewall"
 )
 
 // A proxyGateway is an HTTP proxy that hands every request to the user's proxy. It never
@@ -24,11 +26,11 @@ type proxyGateway struct {
 	transport *http.Transport
 	// mirrors are the hosts and ports that the user's settings name.
 	mirrors []string
-	lookup  func(ctx context.Context, name string) ([]string, error)
+	policy  *firewall.Policy
 }
 
 func (h *host) proxyGateway() *proxyGateway {
-	g := &proxyGateway{upstream: h.proxy.upstream, transport: h.transport(), lookup: net.DefaultResolver.LookupHost}
+	g := &proxyGateway{upstream: h.proxy.upstream, transport: h.transport()}
 	g.transport.Proxy = http.ProxyURL(g.upstream["http"])
 	for _, m := range h.mirrors {
 		g.mirrors = append(g.mirrors, hostPort(m.url))
@@ -74,24 +76,20 @@ func (g *proxyGateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// allow keeps the sandbox from the host's loopback, which a proxy on the host can reach. A name
-// may resolve differently for that proxy, so it is given only the web's ports and the mirrors'.
+// allow closes to the proxy what is closed to the sandbox. A proxy on the host reaches the host's
+// loopback, and may resolve a name differently, so it is given only the web's ports and the mirrors'.
 func (g *proxyGateway) allow(ctx context.Context, upstream, target *url.URL) error {
-	closed := errors.New("the host's own addresses are closed to the sandbox")
-	if local(target.Hostname()) {
-		return closed
-	}
-	if !local(upstream.Hostname()) || slices.Contains(g.mirrors, hostPort(target)) {
+	if slices.Contains(g.mirrors, hostPort(target)) && !local(target.Hostname()) {
 		return nil
 	}
-	if port := target.Port(); port != "" && port != "80" && port != "443" {
-		return errors.New("a proxy on the host is used for ports 80 and 443, and for your mirrors")
+	if err := g.policy.Check(ctx, target.Hostname()); err != nil {
+		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	// Behind a proxy, outside names often do not resolve.
-	if addresses, _ := g.lookup(ctx, target.Hostname()); slices.ContainsFunc(addresses, local) {
-		return closed
+	if local(target.Hostname()) {
+		return errors.New("the host's own addresses are closed to the sandbox")
+	}
+	if port := target.Port(); local(upstream.Hostname()) && port != "" && port != "80" && port != "443" {
+		return errors.New("a proxy on the host is used for ports 80 and 443, and for your mirrors")
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package network
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sag/sag/internal/nettest"
+	"github.com/sag/sag/sandbox"
 )
 
 const password = "k3y/of the@house"
@@ -28,7 +28,7 @@ func attached(t *testing.T, config Config) *host {
 	t.Helper()
 	h, err := survey(config)
 	if err == nil {
-		err = serve(t.Context(), newBare(t), h.handlers())
+		err = serve(t.Context(), newBare(t), h.handlers(sandbox.Info{}))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -147,17 +147,7 @@ func TestProxyWithPassword(t *testing.T) {
 	plain := httptest.NewServer(says("plain"))
 	defer plain.Close()
 	proxy := nettest.NewProxy(t, password, map[string]string{"repo.test:443": secure, "repo.test": plain.URL, "repo.test:8081": plain.URL})
-	h, err := survey(home(t, map[string]string{"HTTPS_PROXY": proxy.URL, "http_proxy": proxy.URL, "SSL_CERT_FILE": ca, "GOPROXY": "http://repo.test:8081"}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	handlers := h.handlers()
-	handlers[h.ports[h.proxy.key()]].(*proxyGateway).lookup = func(_ context.Context, name string) ([]string, error) {
-		return map[string][]string{"alias.test": {"127.0.0.1"}}[name], nil
-	}
-	if err := serve(t.Context(), newBare(t), handlers); err != nil {
-		t.Fatal(err)
-	}
+	h := attached(t, home(t, map[string]string{"HTTPS_PROXY": proxy.URL, "http_proxy": proxy.URL, "SSL_CERT_FILE": ca, "GOPROXY": "http://repo.test:8081"}))
 	inside, _ := url.Parse(h.inside.Env["HTTPS_PROXY"])
 	client := &http.Transport{Proxy: http.ProxyURL(inside), TLSClientConfig: h.transport().TLSClientConfig}
 	for _, c := range [][3]string{
@@ -167,9 +157,9 @@ func TestProxyWithPassword(t *testing.T) {
 		{"GET", "http://unknown.test/", "was 502"},
 		{"TRACE", "http://repo.test/", "not a request"},
 		{"GET", "http://repo.test:8082/", "ports 80 and 443"},
-		{"GET", plain.URL, "closed to the sandbox"},
+		{"GET", plain.URL, "always closed"},
 		{"GET", secure, "Forbidden"},
-		{"GET", "http://alias.test/", "closed to the sandbox"},
+		{"GET", "http://0x7f.1/", "closed"},
 	} {
 		if _, all := ask(t, client, c[0], c[1]); !strings.Contains(all, c[2]) {
 			t.Errorf("%s %s: %s; want %q", c[0], c[1], all, c[2])

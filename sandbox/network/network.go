@@ -4,7 +4,8 @@
 // FromHost reads the user's environment, the package tools' own settings and SAG's configuration
 // file, and writes them anew without any credential. What a sandbox cannot or may not reach by
 // itself, a proxy or repository that has a password or is on the host's loopback, is given an
-// address on the workspace's loopback instead. A forwarder on the host answers there.
+// address on the workspace's loopback instead. A forwarder on the host answers there. The hosts
+// that those settings name are the ones that stay open on private networks.
 package network
 
 import (
@@ -30,6 +31,8 @@ type Config struct {
 	// File is SAG's configuration file, which must exist. If it is empty, sag/config.yaml under
 	// XDG_CONFIG_HOME or Home/.config is read if it is there.
 	File string
+	// Refused becomes sandbox.Settings.Refused.
+	Refused func(workspace sandbox.Info, message string)
 }
 
 // Environ turns the result of os.Environ into a Config.Env.
@@ -50,8 +53,12 @@ func FromHost(config Config) (sandbox.Settings, error) {
 		return sandbox.Settings{}, err
 	}
 	if len(h.ports) > 0 {
-		handlers := h.handlers()
-		h.inside.Attach = func(ctx context.Context, ws sandbox.Workspace) error { return serve(ctx, ws, handlers) }
+		h.inside.Attach = func(ctx context.Context, ws sandbox.Workspace) error {
+			if info := ws.Info(); info.Network == sandbox.NetworkNone && !info.HostNetwork {
+				return nil
+			}
+			return serve(ctx, ws, h.handlers(ws.Info()))
+		}
 	}
 	return h.inside, nil
 }
@@ -65,6 +72,7 @@ type host struct {
 	proxy   proxy
 	routes  []*route
 	mirrors []mirror
+	tokens  pathTokens
 	// ports maps each forwarded origin, and the proxy, to its port in the workspace.
 	ports map[string]int
 	// err holds the faults of every file, so that the user sees them all at once.
@@ -79,7 +87,7 @@ type mirror struct {
 
 func survey(config Config) (*host, error) {
 	h := &host{Config: config, ports: map[string]int{}}
-	h.inside = sandbox.Settings{Env: map[string]string{}, Files: map[string][]byte{}}
+	h.inside = sandbox.Settings{Env: map[string]string{}, Files: map[string][]byte{}, ConfigFile: h.configurationFile(), Refused: config.Refused}
 	maven := h.readMaven()
 	h.readConfiguration(maven)
 	h.carryProxy(maven)
@@ -91,6 +99,7 @@ func survey(config Config) (*host, error) {
 	h.carryConda()
 	h.carryGradle(mirrors)
 	h.carryCertificates()
+	h.allowHostsInUse()
 	return h, h.err
 }
 

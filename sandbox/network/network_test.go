@@ -109,7 +109,7 @@ func TestSettingsCrossWithoutCredentials(t *testing.T) {
 		"java/net.properties":       {"http.proxyHost=proxy.test\nhttp.proxyPort=3128\nhttps.proxyHost=127.0.0.1\n", "=localhost|127.*|corp.test|*.corp.test|10.*\n"},
 		"$GOPROXY":                  {"https://mirror.test/go|direct"},
 		"$GOPRIVATE":                {"private.test"},
-		"$MAMBA_MIRRORED_CHANNELS":  {`{conda-forge: ["https://mirror.test/conda/conda-forge"]}`},
+		"$MAMBA_MIRRORED_CHANNELS":  {`{conda-forge: ["http://127.0.0.1:`, `/t/sag-token-1/conda/conda-forge"]}`},
 		"$https_proxy":              {"http://127.0.0.1:"},
 		"$NO_PROXY":                 {"localhost,127.0.0.1,::1,.corp.test,10.0.0.0/8"},
 	} {

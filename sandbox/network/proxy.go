@@ -50,6 +50,7 @@ func (h *host) carryProxy(maven mavenSettings) {
 		}
 		p.upstream[scheme] = u
 	}
+	h.proxy.except = p.except
 	if len(p.upstream) == 0 {
 		return
 	}

@@ -93,9 +93,6 @@ func routeTo(routes []*route, u *url.URL) (best *route) {
 	return best
 }
 
-// condaToken is the place of a token in a conda channel's path.
-var condaToken = regexp.MustCompile(`^/t/[^/]+`)
-
 // mirror returns what the sandbox is told in place of an address in a tool's settings: the same
 // without credentials, or the forwarder's. It is empty for what only the host can open.
 func (h *host) mirror(tool, address string) string {
@@ -109,10 +106,11 @@ func (h *host) mirror(tool, address string) string {
 		return ""
 	}
 	u.User, u.RawQuery, u.Fragment = nil, "", ""
-	if tool == "conda" {
-		u.Path = condaToken.ReplaceAllString(u.Path, "")
-	}
+	u = h.hideTokens(u)
 	r := routeTo(h.routes, u)
+	if prefix := throughLastToken(u); r == nil && prefix != nil {
+		r = h.addRoute(&route{url: prefix})
+	}
 	if r == nil && local(u.Hostname()) {
 		prefix := *u
 		if tool == "Python" { // The files lie beside the index.

@@ -11,6 +11,8 @@ import (
 
 	"github.com/BurntSushi/toml"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/sag/sag/internal/tomlfile"
 )
 
 var comment = regexp.MustCompile(`(^|\s)[#;].*`)
@@ -42,7 +44,7 @@ func (h *host) ini(files ...string) map[string]string {
 
 func (h *host) toml(v any, files ...string) {
 	for _, file := range files {
-		if _, err := toml.Decode(h.read(file), v); err != nil {
+		if err := tomlfile.Decode(h.read(file), v); err != nil {
 			h.malformed(file, err)
 		}
 	}
