@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/sag/sag/internal/yamlfile"
 )
 
 // configuration is SAG's own file. docs/networks.md describes it.
@@ -42,6 +41,15 @@ func (h *host) malformed(file string, err error) {
 	h.fail("%s: %s", file, quoted.ReplaceAllString(err.Error(), "…"))
 }
 
+// readYAML returns an empty document for a file that is missing or malformed.
+func (h *host) readYAML(file string) yamlfile.Document {
+	document, err := yamlfile.Read(strings.NewReader(h.read(file)), 1<<20)
+	if err != nil {
+		h.malformed(file, err)
+	}
+	return document
+}
+
 func (h *host) readConfiguration(maven mavenSettings) {
 	file := h.configurationFile()
 	if _, err := os.ReadFile(file); err != nil && (h.File != "" || errors.Is(err, os.ErrPermission)) {
@@ -49,9 +57,7 @@ func (h *host) readConfiguration(maven mavenSettings) {
 		return
 	}
 	var c configuration
-	decoder := yaml.NewDecoder(strings.NewReader(h.read(file)))
-	decoder.KnownFields(true)
-	if err := decoder.Decode(&c); err != nil && !errors.Is(err, io.EOF) {
+	if err := h.readYAML(file).DecodeStrict(&c); err != nil {
 		h.malformed(file, err)
 		return
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sag/sag/internal/tomlfile"
 )
@@ -235,7 +234,7 @@ func (h *host) carryConda() {
 		Verify   string              `yaml:"ssl_verify"`
 	}
 	for _, file := range []string{under(h.configHome(), "conda/.condarc"), under(h.Home, ".conda/.condarc"), under(h.Home, ".condarc"), h.Env["CONDARC"], under(h.Home, ".mambarc"), h.Env["MAMBARC"]} {
-		if err := yaml.Unmarshal([]byte(h.read(file)), &rc); err != nil {
+		if err := h.readYAML(file).Decode(&rc); err != nil {
 			h.malformed(file, err)
 		}
 	}
