@@ -8,8 +8,8 @@ import (
 	"os/exec"
 	"strconv"
 
+	"github.com/sag/sag/sandbox/firewall"
 	"github.com/sag/sag/sandbox/internal/rules"
-	"github.com/sag/sag/sandbox/network/firewall"
 )
 
 // slirpResolver is where slirp4netns takes queries for the host's resolver.

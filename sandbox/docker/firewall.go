@@ -10,8 +10,8 @@ import (
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/network"
 
+	"github.com/sag/sag/sandbox/firewall"
 	"github.com/sag/sag/sandbox/internal/rules"
-	"github.com/sag/sag/sandbox/network/firewall"
 )
 
 // startFirewall writes the rules of a running container's network, which a restart empties. The

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/sandbox/network/firewall"
+	"github.com/sag/sag/sandbox/firewall"
 )
 
 // allowHostsInUse keeps open the private hosts that the user's own settings name.

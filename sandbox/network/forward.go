@@ -22,7 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sag/sag/sandbox"
-	"github.com/sag/sag/sandbox/network/firewall"
+	"github.com/sag/sag/sandbox/firewall"
 )
 
 // maxText is the size of the largest index page or other text that the forwarder passes on.

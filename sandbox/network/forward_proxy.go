@@ -16,7 +16,7 @@ import (
 
 	socks "golang.org/x/net/proxy"
 
-	"github.com/sag/sag/sandbox/network/firewall"
+	"github.com/sag/sag/sandbox/firewall"
 )
 
 // A proxyGateway is an HTTP proxy that hands every request to the user's proxy. It never

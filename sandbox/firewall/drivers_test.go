@@ -18,8 +18,8 @@ import (
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/bubblewrap"
 	"github.com/sag/sag/sandbox/docker"
+	"github.com/sag/sag/sandbox/firewall"
 	"github.com/sag/sag/sandbox/network"
-	"github.com/sag/sag/sandbox/network/firewall"
 )
 
 var hosts = map[string]string{

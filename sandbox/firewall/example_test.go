@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sag/sag/sandbox"
-	"github.com/sag/sag/sandbox/network/firewall"
+	"github.com/sag/sag/sandbox/firewall"
 )
 
 func ExamplePolicy_Check() {
