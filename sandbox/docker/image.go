@@ -129,7 +129,8 @@ func (d *Driver) build(ctx context.Context, r recipe, architecture string, hostN
 	if err := w.Project.AsRoot(ctx, sandbox.Command{Stdin: program}, r.Script); err != nil {
 		return err
 	}
-	_, err = d.api.ContainerCommit(ctx, w.container, container.CommitOptions{Reference: r.tag(), Changes: r.Changes})
+	// Podman refuses a request without a Config.
+	_, err = d.api.ContainerCommit(ctx, w.container, container.CommitOptions{Reference: r.tag(), Changes: r.Changes, Config: &container.Config{}})
 	return err
 }
 
