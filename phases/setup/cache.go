@@ -68,8 +68,14 @@ func (s *Session) claimCache(cache string) (string, error) {
 
 // remove deletes a workspace, and with the last workspace of a retired cache that cache too.
 func (c Config) remove(ctx context.Context, driver sandbox.Driver, spec sandbox.Spec) error {
-	if err := driver.Remove(ctx, spec.Name); err != nil || !c.retired(spec.Cache) {
+	if err := driver.Remove(ctx, spec.Name); err != nil {
 		return err
+	}
+	if c.sizeFile(driver.Name(), "workspaces", spec.Name).remove() { // what it kept in use may go now
+		c.lastTrim(driver.Name()).remove()
+	}
+	if !c.retired(spec.Cache) {
+		return nil
 	}
 	others, err := driver.List(ctx)
 	if err != nil || hasCache(others, spec.Cache) {
@@ -86,6 +92,7 @@ func (c Config) dropCache(ctx context.Context, driver sandbox.Driver, cache stri
 	if err := driver.DropCache(ctx, cache); err != nil {
 		return err
 	}
+	c.sizeFile(driver.Name(), "caches", cache).remove()
 	// Windows keeps a file that is open, and Prune then finds it.
 	_ = os.Remove(c.cacheNote(driver.Name(), cache))
 	return nil

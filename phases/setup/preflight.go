@@ -15,8 +15,7 @@ func (c Config) checkBeforeDownload(ctx context.Context, location string) error 
 		return nil
 	}
 	var failures []error
-	for _, c.Sandbox = range c.driverNames() {
-		driver, err := c.NewDriver(ctx)
+	for driver, err := range c.eachDriver(ctx) {
 		if checker, ok := driver.(sandbox.HostChecker); ok && err == nil {
 			err = checker.CheckHost(ctx, sandbox.Spec{HostNetwork: c.HostNetwork})
 		}

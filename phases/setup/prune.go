@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 )
@@ -39,7 +39,7 @@ func (c Config) Prune(ctx context.Context, pruning Pruning) error {
 			return errors.Join(p.failures, err)
 		}
 	}
-	// A run reads its mirror until it ends, and nothing says which one that is.
+	// A run may yet need a mirror that it has not opened, such as a submodule's.
 	if !p.running {
 		p.mirrors()
 	}
@@ -104,12 +104,13 @@ func (p *pruner) driver(ctx context.Context, driver sandbox.Driver) error {
 }
 
 func (p *pruner) mirrors() {
-	for _, mirror := range filesIn(filepath.Join(p.config.CacheFolder(), "git")) {
-		if strings.HasSuffix(mirror, ".git") && untouched(p.Before, append(filesIn(mirror), mirror)...) {
-			p.free("git mirror "+filepath.Base(mirror), func() error {
-				// Half a mirror would break every later fetch.
-				trash := mirror + ".trash"
-				return errors.Join(os.RemoveAll(trash), os.Rename(mirror, trash), os.RemoveAll(trash))
+	for _, m := range git.Mirrors(p.config.CacheFolder()) {
+		if m.LastUsed.Before(p.Before) {
+			p.free("git mirror "+filepath.Base(m.Dir), func() error {
+				if gone, err := p.config.freeMirror(m); gone || err != nil {
+					return err
+				}
+				return errors.New("it is being read")
 			})
 		}
 	}
@@ -124,6 +125,7 @@ func (c Config) emptyToolchains(ctx context.Context, driver sandbox.Driver) erro
 	const script = `cd "$0" && exec 9>.lock && flock 9 && rm -f -- */.complete &&
 find . -type d ! -perm -200 -exec chmod u+w {} + && find . -mindepth 1 ! -path ./.lock -delete`
 	_, err = sandbox.Output(ctx, ws, sandbox.Command{Argv: []string{"bash", "-c", script, sandbox.Toolchains}, Dir: "/", Access: sandbox.AccessToolchains})
+	c.sizeFile(driver.Name(), "toolchains").remove()
 	return errors.Join(err, ws.Close(), driver.Remove(context.WithoutCancel(ctx), ws.Info().Name))
 }
 
