@@ -226,6 +226,9 @@ func discover(folder string) (top, gitDir string) {
 // Repository says what was fetched.
 func (s *Source) Repository() ledger.Repository { return s.repository }
 
+// RemoteHost returns the host of the repository's origin, or "" if it has none on a server.
+func (s *Source) RemoteHost() string { return s.trees[0].origin.Hostname() }
+
 // FS returns the files, without .git and without submodules that only WriteTar fetches. It
 // follows no link out of them, and implements fs.ReadLinkFS.
 func (s *Source) FS() fs.FS { return s.listing() }
