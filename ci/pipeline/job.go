@@ -31,7 +31,9 @@ type Cell struct {
 	Env map[string]string
 	// Secrets names the variables, of the cell or of a step, to which CI gives a secret.
 	Secrets []string
-	Steps   []Step
+	// Departures has a sentence for each thing that the reader could not carry over.
+	Departures []string
+	Steps      []Step
 }
 
 // A Step is one step of a cell: a script, or an action, which is a step that someone else has packaged.
@@ -83,6 +85,8 @@ const (
 	ChecksOut
 	// DownloadsArtifact is for what another job built.
 	DownloadsArtifact
+	// Unreadable is for a step of a kind that the reader does not know. It may run tests.
+	Unreadable
 )
 
 // A Want is a toolchain as CI asks for it: by Spec, such as "17", "3.x" or "lts/*", or by

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/rhysd/actionlint"
+
+	"github.com/sag/sag/internal/lazy"
 )
 
 // Limits on one expression: its length, which is GitHub's own, and the text that it may produce.
@@ -24,6 +26,8 @@ type scope struct {
 	err      error
 	// secrets names the variables that were given a secret.
 	secrets []string
+	// afterSkipped makes success() false.
+	afterSkipped bool
 }
 
 func (s *scope) fail(err error) any {
@@ -117,6 +121,9 @@ func (s *scope) evaluate(source string) any {
 	return s.eval(node)
 }
 
+// toolHome matches the variables by which setup actions, and workspaces, say where a toolchain is.
+var toolHome = lazy.Compile(`(?i)^[a-z]+_home(?:_\d+_\w+)?$`)
+
 // A filtered list comes of ".*". Taking a property of it takes that of each item.
 type filtered []any
 
@@ -141,7 +148,11 @@ func (s *scope) evalFiltered(node actionlint.ExprNode) any {
 	case *actionlint.VariableNode:
 		return s.contexts[strings.ToLower(n.Name)]
 	case *actionlint.ObjectDerefNode:
-		return property(s.evalFiltered(n.Receiver), n.Property)
+		v := property(s.evalFiltered(n.Receiver), n.Property)
+		if of, ok := n.Receiver.(*actionlint.VariableNode); ok && v == nil && strings.EqualFold(of.Name, "env") && toolHome.MatchString(n.Property) {
+			return deferred(strings.ToUpper(n.Property))
+		}
+		return v
 	case *actionlint.IndexAccessNode:
 		return property(s.evalFiltered(n.Operand), s.eval(n.Index))
 	case *actionlint.ArrayDerefNode:
@@ -171,7 +182,14 @@ func property(of, key any) any {
 	}
 	switch of := of.(type) {
 	case object:
-		return of[strings.ToLower(toText(key))]
+		if v, ok := of[strings.ToLower(toText(key))]; ok {
+			return v
+		}
+		for _, name := range slices.Sorted(maps.Keys(of)) {
+			if strings.EqualFold(name, toText(key)) {
+				return of[name]
+			}
+		}
 	case outputs:
 		return of(toText(key))
 	case []any:

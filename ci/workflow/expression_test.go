@@ -6,13 +6,14 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/rhysd/actionlint"
 	"pgregory.net/rapid"
+
+	"github.com/sag/sag/ci/pipeline"
 )
 
 func testScope() *scope {
 	return &scope{
-		reader: &reader{fsys: fstest.MapFS{"lib/pom.xml": {}}, parsed: map[string]actionlint.ExprNode{}},
+		reader: newReader(pipeline.Checkout{FS: fstest.MapFS{"lib/pom.xml": {}}}),
 		contexts: object{
 			"matrix": object{"python": json.Number("3.10"), "os": "Ubuntu", "off": false, "pair": []any{object{"a": "x"}, object{"a": "y"}}},
 			"needs":  object{"first": object{"outputs": outputs(func(name string) any { return unknown(name) })}},

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rhysd/actionlint"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/sag/sag/internal/yamlfile"
 )
@@ -24,7 +25,10 @@ type file struct {
 	err  error
 	*actionlint.Workflow
 	lines []string
-	// shift is how many lines were put before the file's own.
+	// root is the YAML itself, and mappings its mappings by position, for what the parser drops.
+	root     *yaml.Node
+	mappings map[actionlint.Pos]*yaml.Node
+	// shift is how many lines and columns were put before the file's own.
 	shift  int
 	action struct {
 		Inputs  map[string]struct{ Default string }
@@ -66,8 +70,55 @@ func (f *file) parse(fsys fs.FS, action bool) error {
 		}
 		return fmt.Errorf("it is no valid workflow (line %d: %s)", problems[0].Line, problems[0].Message)
 	}
-	f.Workflow, f.lines = workflow, strings.Split(text, "\n")
+	f.Workflow, f.root, f.lines = workflow, document.Root, strings.Split(text, "\n")
 	return nil
+}
+
+func (f *file) position(node *yaml.Node) *actionlint.Pos {
+	return &actionlint.Pos{Line: node.Line + f.shift, Col: node.Column + f.shift}
+}
+
+// fields returns the mapping at a position, with its keys as they were written.
+func (f *file) fields(at *actionlint.Pos) map[string]*yaml.Node {
+	if f.mappings == nil {
+		f.mappings = map[actionlint.Pos]*yaml.Node{}
+		for queue := []*yaml.Node{f.root}; len(queue) > 0; queue = append(queue[1:], queue[0].Content...) {
+			if node := cmp.Or(queue[0].Alias, queue[0]); node.Kind == yaml.MappingNode {
+				f.mappings[*f.position(queue[0])] = node
+			}
+		}
+	}
+	fields := map[string]*yaml.Node{}
+	if node := f.mappings[*at]; node != nil {
+		for pair := range slices.Chunk(node.Content, 2) {
+			fields[pair[0].Value] = cmp.Or(pair[1].Alias, pair[1])
+		}
+	}
+	return fields
+}
+
+// has reports whether the keys lead to a value.
+func (f *file) has(keys ...string) bool {
+	node := f.root
+	for _, key := range keys {
+		if _, node = spelling(f.fields(f.position(node)), key); node == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// spelling finds a key without regard to case, and returns it as it was written.
+func spelling(fields map[string]*yaml.Node, key string) (string, *yaml.Node) {
+	if node := fields[key]; node != nil {
+		return key, node
+	}
+	for written, node := range fields {
+		if strings.EqualFold(written, key) {
+			return written, node
+		}
+	}
+	return key, nil
 }
 
 func (f *file) source(at *actionlint.Pos) string {

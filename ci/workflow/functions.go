@@ -34,7 +34,9 @@ func (s *scope) call(n *actionlint.FuncCallNode) any {
 	}
 	upper := func(i int) string { return strings.ToUpper(toText(args[i])) }
 	switch name {
-	case "success", "always":
+	case "success":
+		return !s.afterSkipped
+	case "always":
 		return true
 	case "contains":
 		if list, ok := args[0].([]any); ok {
@@ -50,11 +52,14 @@ func (s *scope) call(n *actionlint.FuncCallNode) any {
 	case "join":
 		return s.join(args[0], toText(append(args, ",")[1]))
 	case "tojson":
-		data, err := json.MarshalIndent(args[0], "", "  ")
-		if err != nil {
+		var out strings.Builder
+		encoder := json.NewEncoder(&out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		if encoder.Encode(args[0]) != nil {
 			return unknown("toJSON")
 		}
-		return s.bounded(string(data))
+		return s.bounded(strings.TrimSuffix(out.String(), "\n"))
 	case "fromjson":
 		return s.fromJSON(toText(args[0]))
 	case "hashfiles":
@@ -107,17 +112,42 @@ func (s *scope) fromJSON(text string) any {
 	if err := decoder.Decode(&v); err != nil {
 		return s.fail(fmt.Errorf("fromJSON cannot read %.60q", text))
 	}
-	return lowerKeys(v)
+	return v
 }
 
 // hashFiles tells only whether there are such files, which is all that matters where caches miss.
 func (s *scope) hashFiles(patterns []any) string {
-	for _, pattern := range patterns {
-		for _, folder := range []string{"", "*/"} {
-			if found, _ := fs.Glob(s.fsys, path.Clean(strings.Replace(toText(pattern), "**/", folder, 1))); len(found) > 0 {
-				return strings.Repeat("0", 64)
-			}
-		}
+	if slices.ContainsFunc(patterns, func(pattern any) bool { return s.exists(path.Clean(toText(pattern))) }) {
+		return strings.Repeat("0", 64)
 	}
 	return ""
+}
+
+// exists reports whether a file matches a pattern, in which "**" is any number of folders.
+func (r *reader) exists(pattern string) bool {
+	found, ok := r.patterns[pattern]
+	if ok {
+		return found
+	}
+	// Most patterns match at the top, which spares the walk.
+	matches, _ := fs.Glob(r.fsys, strings.ReplaceAll(pattern, "**/", ""))
+	if found = len(matches) > 0; !found && strings.Contains(pattern, "**") {
+		deep := strings.NewReplacer(`\*\*/`, `(?:.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`, `\[`, `[`, `\]`, `]`).Replace(regexp.QuoteMeta(pattern))
+		if compiled, err := regexp.Compile("^" + deep + "(?:/|$)"); err == nil {
+			found = slices.ContainsFunc(r.allFiles(), compiled.MatchString)
+			r.work += len(r.names) / 1000
+		}
+	}
+	r.patterns[pattern] = found
+	return found
+}
+
+func (r *reader) allFiles() []string {
+	if r.names == nil {
+		_ = fs.WalkDir(r.fsys, ".", func(name string, _ fs.DirEntry, _ error) error { // a folder that cannot be read has no files
+			r.names = append(r.names, name)
+			return nil
+		})
+	}
+	return r.names
 }

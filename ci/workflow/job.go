@@ -14,7 +14,6 @@ import (
 
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lists"
-	"github.com/sag/sag/ledger"
 )
 
 // maxNesting is how deep workflows and actions may call each other; GitHub allows ten levels.
@@ -36,8 +35,9 @@ type run struct {
 // A result is what came of one job.
 type result struct {
 	// jobs has the job itself, or those of the workflow that it calls.
-	jobs    []pipeline.Job
-	skipped bool
+	jobs []pipeline.Job
+	// skipped is set when it does not run, and afterSkipped when a job that it needs, however indirectly, does not.
+	skipped, afterSkipped bool
 	// outputs has those that are known without running the job.
 	outputs object
 }
@@ -52,15 +52,18 @@ func (r *run) job(job *actionlint.Job) *result {
 	done := &result{outputs: object{}}
 	r.results[job] = done // before its needs, so that a cycle of them ends
 
+	github := maps.Clone(r.github)
+	github["job"] = job.ID.Value
 	s := &scope{reader: r.reader, contexts: object{
-		"github": r.github, "inputs": r.inputs, "needs": r.needs(job),
-		"strategy": object{"job-index": scalar("0"), "fail-fast": true},
-		"runner":   object{"os": "Linux", "arch": "X64", "name": "sag", "environment": "github-hosted", "temp": "/tmp", "tool_cache": "/tmp"},
+		"github": github, "inputs": r.inputs, "needs": r.needs(job, done),
+		"runner": object{"os": "Linux", "arch": "X64", "name": "sag", "environment": "github-hosted", "temp": runnerTemp, "tool_cache": toolCache},
 	}}
-	if holds, _ := s.condition(job.If); !holds && s.err == nil {
+	s.afterSkipped = done.afterSkipped
+	if holds, _ := s.condition(job.If); (!holds || done.afterSkipped && !statusFunction.MatchString(value(job.If))) && s.err == nil {
 		done.skipped = true
 		return done
 	}
+	s.afterSkipped = false
 	own := pipeline.Job{File: r.chain[0], Name: job.ID.Value, Source: r.file.source(job.Pos), Needs: slices.Clone(r.caller.Needs)}
 	if r.caller.Name != "" {
 		own.Name = r.caller.Name + " / " + own.Name
@@ -72,11 +75,13 @@ func (r *run) job(job *actionlint.Job) *result {
 			}
 		}
 	}
-	for _, combination := range s.combinations(r.file, job.Strategy) {
+	combinations := s.combinations(r.file, job.Strategy)
+	for i, combination := range combinations {
 		if s.fail(r.spend()); s.err != nil {
 			break
 		}
 		s.contexts["matrix"] = combination
+		s.contexts["strategy"] = object{"job-index": scalar(strconv.Itoa(i)), "fail-fast": true}
 		cell := Cell{Matrix: map[string]string{}, Optional: s.flag(job.ContinueOnError)}
 		flatten(cell.Matrix, "", combination)
 		if job.WorkflowCall != nil {
@@ -109,16 +114,24 @@ func (r *result) add(job pipeline.Job, cells ...Cell) {
 	r.jobs[at].Cells = append(r.jobs[at].Cells, cells...)
 }
 
-var otherSystem = regexp.MustCompile(`(?i)windows|macos|darwin|osx`)
+var (
+	otherSystem = regexp.MustCompile(`(?i)windows|macos|darwin|osx`)
+	// A condition without a statusFunction holds only if success() does too.
+	statusFunction = regexp.MustCompile(`(?i)\b(?:always|success|failure|cancelled)\s*\(`)
+)
 
-func (r *run) needs(job *actionlint.Job) object {
+func (r *run) needs(job *actionlint.Job, done *result) object {
 	needs := object{}
 	for _, name := range job.Needs {
 		id := strings.ToLower(name.Value)
 		if needed, ok := r.file.Jobs[id]; ok {
-			known := r.job(needed).outputs
+			other := r.job(needed)
+			if done.afterSkipped = done.afterSkipped || other.skipped || other.afterSkipped; other.skipped {
+				needs[id] = object{"result": "skipped"}
+				continue
+			}
 			needs[id] = object{"result": "success", "outputs": outputs(func(output string) any {
-				if v, ok := known[strings.ToLower(output)]; ok {
+				if v, ok := other.outputs[strings.ToLower(output)]; ok {
 					return v
 				}
 				return unknown("needs." + name.Value + ".outputs." + output)
@@ -146,10 +159,10 @@ func (s *scope) labels(runner *actionlint.Runner) string {
 // call adds to done the jobs of the reusable workflow that one cell of a job calls.
 func (r *run) call(s *scope, job *actionlint.Job, own pipeline.Job, caller Cell, done *result) {
 	call := job.WorkflowCall
-	name, local := strings.CutPrefix(value(call.Uses), "./")
+	name := value(call.Uses)
 	if rest, ok := strings.CutPrefix(name, r.repo.Slug+"/"); ok && r.repo.Slug != "" {
 		name, _, _ = strings.Cut(rest, "@")
-	} else if !local {
+	} else if name = strings.TrimPrefix(strings.TrimPrefix(name, "./"), "$/"); name == value(call.Uses) {
 		caller.Remote = name
 		done.add(own, caller)
 		return
@@ -213,7 +226,7 @@ func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
 		cell.Wants = imageWants(cell.Container)
 	}
 	s.contexts["job"] = object{"status": "success", "services": r.services(s, job, cell)}
-	cell.Env = runnerEnv(r.github)
+	cell.Env = runnerEnv(s.contexts["github"])
 	for name, text := range w.env {
 		if !vague(text) {
 			cell.Env[name] = text
@@ -249,10 +262,9 @@ func (s *scope) variables(env *actionlint.Env) map[string]string {
 			s.secrets = lists.AppendNew(s.secrets, v.Name.Value)
 		}
 	}
-	// An object's keys have lost their case, and variables are nearly always upper-case.
 	whole, _ := s.expand(value(env.Expression)).(object)
 	for name, v := range whole {
-		variables[strings.ToUpper(name)] = toText(v)
+		variables[name] = toText(v)
 	}
 	return variables
 }
@@ -261,44 +273,6 @@ func envContext(env map[string]string) object {
 	context := make(object, len(env))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		context[strings.ToLower(name)] = env[name]
-	}
-	return context
-}
-
-var portMapping = regexp.MustCompile(`(?:(\d+):)?(\d+)(?:/\w+)?$`)
-
-// services adds a job's services to its cell, and returns the context that says on which ports they are.
-func (r *run) services(s *scope, job *actionlint.Job, cell *Cell) object {
-	context := object{}
-	if job.Services == nil {
-		return context
-	}
-	for _, name := range slices.Sorted(maps.Keys(job.Services.Value)) {
-		container := job.Services.Value[name].Container
-		if container == nil {
-			continue
-		}
-		service := ledger.Service{Name: name, Image: plain(s.string(container.Image)), Source: r.file.source(container.Pos)}
-		ports := object{}
-		for i, field := range container.Ports {
-			if found := portMapping.FindStringSubmatch(s.string(field)); found != nil {
-				if ports[found[2]] = cmp.Or(found[1], found[2]); i == 0 {
-					service.Port, _ = strconv.Atoi(found[2])
-					if found[1] != found[2] {
-						service.LocalPort, _ = strconv.Atoi(found[1])
-					}
-				}
-			}
-		}
-		if env := s.variables(container.Env); len(env) > 0 {
-			for key := range env {
-				env[key] = plain(env[key])
-			}
-			service.Env = env
-		}
-		if context[name] = (object{"ports": ports}); service.Image != "" {
-			cell.Services = append(cell.Services, service)
-		}
 	}
 	return context
 }

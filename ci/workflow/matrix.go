@@ -75,14 +75,18 @@ func (s *scope) combinations(f *file, strategy *actionlint.Strategy) []any {
 func include(cells []object, keys []string, entries []any) []object {
 	original := len(cells)
 	for _, entry := range entries {
-		added, ok := entry.(object)
+		added, ok := lowerKeys(entry).(object)
 		placed := !ok
 		for _, cell := range cells[:original] {
 			if ok && !slices.ContainsFunc(keys, func(key string) bool {
 				v, has := added[key]
 				return has && !covers(cell[key], v)
 			}) {
-				maps.Copy(cell, added)
+				for key, v := range added {
+					if !slices.Contains(keys, key) {
+						cell[key] = v
+					}
+				}
 				placed = true
 			}
 		}
@@ -106,7 +110,7 @@ func covers(whole, part any) bool {
 	case []any:
 		return slices.EqualFunc(list(whole), part, covers)
 	}
-	return !vague(part) && toText(whole) == toText(part)
+	return !vague(part) && equal(whole, part)
 }
 
 func list(v any) []any {
@@ -119,7 +123,7 @@ func list(v any) []any {
 // matrix evaluates a matrix into one object, and lists its rows in the order written.
 func (s *scope) matrix(f *file, m *actionlint.Matrix) (matrix any, keys []string) {
 	if m.Expression != nil {
-		matrix = s.expand(m.Expression.Value)
+		matrix = lowerKeys(s.expand(m.Expression.Value))
 		rows, _ := matrix.(object)
 		return matrix, slices.DeleteFunc(slices.Sorted(maps.Keys(rows)), func(key string) bool { return key == "include" || key == "exclude" })
 	}
@@ -169,7 +173,9 @@ func (s *scope) raw(f *file, raw actionlint.RawYAMLValue) any {
 	switch raw := raw.(type) {
 	case *actionlint.RawYAMLObject:
 		fields := object{}
+		written := f.fields(raw.Pos())
 		for key, v := range raw.Props {
+			key, _ = spelling(written, key)
 			fields[key] = s.raw(f, v)
 		}
 		return fields
@@ -193,7 +199,7 @@ func flatten(into map[string]string, key string, v any) {
 	switch v := v.(type) {
 	case object:
 		for inner, item := range v {
-			flatten(into, strings.TrimPrefix(key+"."+inner, "."), item)
+			flatten(into, strings.TrimPrefix(key+"."+strings.ToLower(inner), "."), item)
 		}
 	case []any:
 		var texts []string

@@ -1,7 +1,9 @@
 package workflow
 
 import (
+	"io/fs"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,7 +13,8 @@ import (
 )
 
 var (
-	bourne = regexp.MustCompile(`^(?:\S*/)?(?:ba|da|z)?sh\b`)
+	bourne  = regexp.MustCompile(`^(?:\S*/)?(?:ba|da|z)?sh\b`)
+	errexit = regexp.MustCompile(` -[a-z]*e|errexit`)
 	// setOutput is the workflow command that GITHUB_OUTPUT replaced.
 	setOutput = regexp.MustCompile(`(?m)^([ \t]*echo ["']?)::set-output name=([\w-]+)::(.*)$`)
 )
@@ -30,7 +33,11 @@ func (w *stepper) script(step *Step, text, shell, cwd string, own, visible map[s
 		step.Shell = program
 		fallthrough
 	default:
-		step.Run = strings.TrimSpace(fillHoles(step, text))
+		step.Run = w.fromWorkspace(step, strings.TrimSpace(fillHoles(step, text)))
+		// GitHub adds -e only to a shell's bare name.
+		if step.Shell == "" && strings.Contains(shell, "{0}") && !errexit.MatchString(shell) && strings.ContainsAny(step.Run, ";\n") {
+			step.Run = "set +e\n" + step.Run
+		}
 	}
 	step.Env, step.Scope = map[string]string{}, map[string]string{"GITHUB_WORKSPACE": w.workspace}
 	for name, text := range visible {
@@ -49,6 +56,28 @@ func (w *stepper) script(step *Step, text, shell, cwd string, own, visible map[s
 	}
 	slices.Sort(step.Unknown)
 	step.Unknown = slices.Compact(step.Unknown)
+}
+
+var (
+	leadingCd   = regexp.MustCompile(`^(?:cd|pushd) +"?([\w./-]+)"? *(?:\n|&&|;)\s*`)
+	inWorkspace = regexp.MustCompile(`\$(?:GITHUB_WORKSPACE|\{GITHUB_WORKSPACE\})`)
+)
+
+// fromWorkspace fits a script to SAG's checkout, where the workflow has its own in a folder of GitHub's workspace.
+func (w *stepper) fromWorkspace(step *Step, script string) string {
+	checkout := path.Clean(w.checkout)
+	if checkout == "." {
+		return script
+	}
+	script = inWorkspace.ReplaceAllLiteralString(script, w.workspace)
+	if found := leadingCd.FindStringSubmatch(script); found != nil && step.Cwd == ".." && fs.ValidPath(w.relative(found[1])) && !strings.Contains(script, "popd") {
+		step.Cwd, script = w.relative(found[1]), script[len(found[0]):]
+	}
+	own, err := regexp.Compile(regexp.QuoteMeta(path.Join(w.workspace, checkout)) + `([^\w.-]|$)`)
+	if err != nil {
+		return script
+	}
+	return own.ReplaceAllString(script, strings.ReplaceAll(w.workspace, "$", "$$")+"${1}")
 }
 
 func holes(text string) []string {

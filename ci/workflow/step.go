@@ -12,6 +12,7 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ledger"
 )
 
@@ -43,6 +44,7 @@ type frame struct {
 }
 
 func (w *stepper) steps(at frame, steps []*actionlint.Step) {
+	steps, cancelled := at.file.sequence(steps)
 	for _, source := range steps {
 		if len(w.cell.Steps) >= maxSteps {
 			w.fail(fmt.Errorf("it has more than %d steps", maxSteps))
@@ -81,9 +83,18 @@ func (w *stepper) steps(at frame, steps []*actionlint.Step) {
 			w.script(&step, w.string(exec.Run), cmp.Or(w.string(exec.Shell), at.shell), cwd, own, visible)
 			w.declare(value(exec.Run), step, !vague(cwd))
 			produced = w.handovers(step)
+			if at.file.detached(source, cancelled) {
+				step.Run = detach(source.ID.Value, step.Run)
+			}
 			w.cell.Steps = append(w.cell.Steps, step)
 		case *actionlint.ExecAction:
 			produced = w.action(at, step, exec, own, visible)
+		case *cancelStep:
+			step.Run = cancel(exec.id)
+			w.cell.Steps = append(w.cell.Steps, step)
+		default:
+			step.Uses, step.Purpose = cmp.Or(strings.Join(slices.Sorted(maps.Keys(at.file.fields(source.Pos))), ", "), "an empty step"), pipeline.Unreadable
+			w.cell.Steps = append(w.cell.Steps, step)
 		}
 		outcome := "success"
 		if step.Skipped != "" {
@@ -134,10 +145,14 @@ func (w *stepper) action(at frame, step Step, exec *actionlint.ExecAction, own, 
 		text := w.string(input.Value)
 		inputs[name], step.With[name] = text, plain(text)
 	}
-	if strings.HasPrefix(uses, "./") && step.Skipped == "" {
-		name := path.Join(w.relative(uses), "action.yml")
+	folder, local := strings.CutPrefix(uses, "$/")
+	if strings.HasPrefix(uses, "./") {
+		folder, local = w.relative(uses), true
+	}
+	if local && step.Skipped == "" {
+		name := path.Join(folder, "action.yml")
 		if _, err := fs.Stat(w.fsys, name); err != nil {
-			name = path.Join(w.relative(uses), "action.yaml")
+			name = path.Join(folder, "action.yaml")
 		}
 		// An action that an earlier step fetches is not in the repository, and is as good as remote.
 		if _, err := fs.Stat(w.fsys, name); err == nil {

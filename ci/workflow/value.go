@@ -2,8 +2,10 @@ package workflow
 
 import (
 	"encoding/json"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -14,7 +16,7 @@ import (
 // What cannot be known yet is a string too, with a hole in it: a name between two NULs. The name
 // is "$VARIABLE" where the step's shell will have the value, and else says what is missing.
 
-// An object's keys are in lower case.
+// An object's keys are looked up without regard to case. Those of contexts and of a matrix's top level are in lower case.
 type object = map[string]any
 
 func unknown(what string) string      { return "\x00" + what + "\x00" }
@@ -124,18 +126,15 @@ func scalar(text string) any {
 	return text
 }
 
+// lowerKeys puts an object's own keys in lower case, and leaves any other value as it is.
 func lowerKeys(v any) any {
-	switch v := v.(type) {
-	case []any:
-		for i := range v {
-			v[i] = lowerKeys(v[i])
-		}
-	case object:
-		lower := make(object, len(v))
-		for key, item := range v {
-			lower[strings.ToLower(key)] = lowerKeys(item)
-		}
-		return lower
+	fields, ok := v.(object)
+	if !ok {
+		return v
 	}
-	return v
+	lower := make(object, len(fields))
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		lower[strings.ToLower(key)] = fields[key]
+	}
+	return lower
 }

@@ -88,12 +88,15 @@ type reader struct {
 	// work counts the steps and cells evaluated, and text the bytes that came of it.
 	work, text int
 	notes      []string
+	// names lists the repository's files, once a pattern has needed them; patterns has whether each matched.
+	names    []string
+	patterns map[string]bool
 	// declared, if not nil, collects the scripts of every job, whatever its conditions and its system.
 	declared *Declared
 }
 
 func newReader(c pipeline.Checkout) *reader {
-	return &reader{fsys: c.FS, repo: c.Repository, workspace: c.Workspace, files: map[string]*file{}, parsed: map[string]actionlint.ExprNode{}}
+	return &reader{fsys: c.FS, repo: c.Repository, workspace: c.Workspace, files: map[string]*file{}, patterns: map[string]bool{}, parsed: map[string]actionlint.ExprNode{}}
 }
 
 // Limits on the whole reading, so that workflows which multiply each other end quickly.
@@ -163,11 +166,17 @@ func (r *reader) github(f *file, event, ref string) object {
 	return github
 }
 
+// The runner's folders. Every step gets the first as RUNNER_TEMP.
+const (
+	runnerTemp = "/tmp/runner"
+	toolCache  = "/tmp"
+)
+
 // runnerEnv returns the variables of GitHub's runner that builds read.
-func runnerEnv(github object) map[string]string {
-	env := map[string]string{"GITHUB_ACTIONS": "true", "RUNNER_OS": "Linux", "RUNNER_ARCH": "X64", "GITHUB_STEP_SUMMARY": "/dev/null"}
-	for _, name := range strings.Fields("event_name ref ref_name ref_type sha repository repository_owner run_id run_number run_attempt server_url") {
-		if text := toText(github[name]); text != "" && !vague(text) {
+func runnerEnv(github any) map[string]string {
+	env := map[string]string{"GITHUB_ACTIONS": "true", "RUNNER_OS": "Linux", "RUNNER_ARCH": "X64", "RUNNER_TOOL_CACHE": toolCache, "GITHUB_STEP_SUMMARY": "/dev/null"}
+	for _, name := range strings.Fields("event_name ref ref_name ref_type sha repository repository_owner run_id run_number run_attempt server_url workflow job") {
+		if text := toText(property(github, name)); text != "" && !vague(text) {
 			env["GITHUB_"+strings.ToUpper(name)] = text
 		}
 	}
