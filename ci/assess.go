@@ -27,8 +27,11 @@ type Assessment struct {
 
 	// Steps has the frozen plan's steps, each with the receipt that decides it.
 	Steps []StepResult
-	// Tests totals those receipts. It is nil when nothing was counted.
-	Tests *ledger.Counts
+	// Parts has the result of each part, if there are several.
+	Parts []PartResult
+	// Tests counts the tests of those receipts. It is nil when nothing was counted. Where some ran
+	// more than once, Runs counts every run, as CI's totals do.
+	Tests, Runs *ledger.Counts
 	// LowerBound is set when some tests may not have been run or counted.
 	LowerBound bool
 	// FromConsole is set when some counts come from a runner's printed text.
@@ -54,11 +57,16 @@ type Assessment struct {
 
 	// changedInCleanPass is set when the workspace changed by itself in a clean pass, as it would in the next.
 	changedInCleanPass bool
+	// oneOfSeveral is set for a part, which may leave it to the others to pass a test.
+	oneOfSeveral bool
 }
 
 // Assess judges the evidence. It reads the record's blobs, and one that is missing never improves the result.
 func Assess(e *Evidence) Assessment {
-	a := Assessment{Steps: assessSteps(e), Lacks: e.lacks()}
+	if len(e.Parts) > 0 {
+		return assessParts(e)
+	}
+	a := Assessment{Steps: assessSteps(e), Lacks: e.lacks(), oneOfSeveral: e.Part != ""}
 	// Another agent's work is scored as it stands: there is no recipe to run again.
 	a.CleanPassDue = e.Pass.Touched > 0 && e.Start.Mode != ledger.ModeObserve && e.Start.Mode != ledger.ModeRecord
 	a.changedInCleanPass = e.Pass.Clean && !e.Pass.disturbed
@@ -71,9 +79,10 @@ func Assess(e *Evidence) Assessment {
 		ledger.PhaseBuild:     missingSteps(a.Steps[:a.firstTest()]),
 		ledger.PhaseTest:      a.missingTests(),
 	}
+	a.Official = compare(e, &a)
+	a.countOnce(e)
 	a.Blockers = a.blockers(e)
 	a.Verdict = a.verdict(e)
-	a.Official = compare(e, &a)
 	return a
 }
 
@@ -140,9 +149,9 @@ func (a *Assessment) testRan() bool {
 		slices.ContainsFunc(a.Red, func(o ledger.Outcome) bool { return !o.NotATest }))
 }
 
-// needsNoTests reports whether every step is pinned and known not to run tests.
+// needsNoTests reports whether every step is pinned and known not to run tests, or other parts may have them.
 func (a *Assessment) needsNoTests() bool {
-	return len(a.Steps) > 0 && !slices.ContainsFunc(a.Steps, func(s StepResult) bool { return !s.pinned || !s.Testless })
+	return a.oneOfSeveral || len(a.Steps) > 0 && !slices.ContainsFunc(a.Steps, func(s StepResult) bool { return !s.pinned || !s.Testless })
 }
 
 // foundNoSource reports whether the steps set out to compile, had nothing to work on, and wrote no archive either.
@@ -237,14 +246,18 @@ func (a *Assessment) missingTests() []string {
 	return missing
 }
 
-func (a *Assessment) blockers(e *Evidence) []string {
-	var blockers []string
+func endBlockers(e *Evidence) []string {
 	switch {
 	case e.End == nil:
-		blockers = append(blockers, "The run has not ended: it is still going, or was killed.")
+		return []string{"The run has not ended: it is still going, or was killed."}
 	case e.End.End.CutOff():
-		blockers = append(blockers, sentence("The run was cut off: %s", e.End.Reason))
+		return []string{sentence("The run was cut off: %s", e.End.Reason)}
 	}
+	return nil
+}
+
+func (a *Assessment) blockers(e *Evidence) []string {
+	blockers := endBlockers(e)
 	if e.Start.Mode == ledger.ModeFollowUp {
 		return append(blockers, "A follow-up task has no frozen plan, so nothing proves that it was done.")
 	}

@@ -137,6 +137,9 @@ func (c *checks) outsideChanges(e *Evidence) {
 
 // receipts names what the deciding receipts leave open.
 func (c *checks) receipts(a *Assessment) {
+	if a.oneOfSeveral && a.Tests != nil && a.Tests.Skipped > 0 && a.Tests.Skipped == a.Tests.Total() {
+		c.note("all_skipped", 0, "Every test was skipped")
+	}
 	for _, step := range a.Steps {
 		r := step.Receipt
 		if r == nil {
@@ -174,13 +177,21 @@ func (c *checks) receipts(a *Assessment) {
 		if r.FromConsole {
 			c.note("console_counts", r.Sequence, "The counts of %s come from the runner's printed output, not from a report file", name)
 		}
-		if step.Role == ledger.RoleTest && step.State == StepComplete && r.Tests == nil && a.Tests != nil {
+		if step.Role == ledger.RoleTest && step.State == StepComplete && r.Tests == nil && (a.Tests != nil || a.oneOfSeveral) {
 			c.note("no_outcomes", r.Sequence, "%s passed, and reported no test", name)
 		}
 	}
 }
 
 func (c *checks) plan(e *Evidence) {
+	for _, omission := range e.Intended().LeftOut {
+		switch {
+		case omission.Part != "" && omission.Tests:
+			c.limit("part_not_run", e.PlanSequence, "The part %s has tests and was not run (%s): %s", omission.Part, omission.What, omission.Reason)
+		case omission.Aside:
+			c.note("tests_not_run", e.PlanSequence, "Tests that were not run (%s): %s", omission.What, omission.Reason)
+		}
+	}
 	if e.Plan == nil {
 		return
 	}
@@ -198,7 +209,7 @@ func (c *checks) plan(e *Evidence) {
 		}
 	}
 	for _, omission := range e.Plan.LeftOut {
-		if omission.Tests {
+		if omission.Tests && omission.Part == "" {
 			c.limit("tests_left_out", e.PlanSequence, "Tests were left out (%s): %s", quote(omission.What), omission.Reason)
 		}
 	}

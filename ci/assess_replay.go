@@ -31,19 +31,25 @@ type Replay struct {
 func (e *Evidence) Original(blobs ledger.Blobs) (*ledger.Original, error) {
 	a := Assess(e)
 	original := &ledger.Original{}
-	for _, pass := range e.Passes() {
-		if pass.Checkout != nil {
-			original.Sources = pass.Checkout.Sources
+	for _, part := range e.EachPart() {
+		for _, pass := range part.Passes() {
+			if pass.Checkout != nil {
+				original.Sources = pass.Checkout.Sources
+			}
+		}
+		own := Assess(part)
+		found := checks(own.Unconfirmed)
+		if own.Next() != nil {
+			found.lostTests(part, &own)
+		}
+		for _, check := range found {
+			if check.Caps && slices.Contains([]string{keyAmended, keyTestsGone, keyInherited}, check.Key) {
+				original.Limits = append(original.Limits, check.Text)
+			}
 		}
 	}
-	found := checks(a.Unconfirmed)
-	if a.Next() != nil {
-		found.lostTests(e, &a)
-	}
-	for _, check := range found {
-		if check.Caps && slices.Contains([]string{keyAmended, keyTestsGone, keyInherited}, check.Key) {
-			original.Limits = append(original.Limits, check.Text)
-		}
+	if len(e.Parts) > 0 && e.Start.Original != nil {
+		original.Limits = append(original.Limits, e.Start.Original.Limits...)
 	}
 	var outcomes []ledger.Outcome
 	err := a.Outcomes(e.Blobs, func(o ledger.Outcome) { outcomes = append(outcomes, o) })
@@ -120,8 +126,8 @@ func (c *checks) replay(e *Evidence, a *Assessment) {
 	for _, limit := range original.Limits {
 		c.limit(keyInherited, 1, "%s", limit)
 	}
-	if checkout := e.Pass.Checkout; checkout != nil && checkout.Sources != original.Sources {
-		c.limit("replay_other_sources", e.Pass.CheckoutSequence, "The sources are no longer those of the original run")
+	if pass := e.EachPart()[0].Pass; pass.Checkout != nil && pass.Checkout.Sources != original.Sources {
+		c.limit("replay_other_sources", pass.CheckoutSequence, "The sources are no longer those of the original run")
 	}
 	switch replay := a.Replay; {
 	case replay == nil || replay.Same:

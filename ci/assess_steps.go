@@ -26,6 +26,8 @@ const (
 // A StepResult is a step of the frozen plan with its evidence.
 type StepResult struct {
 	ledger.Step
+	// Part is set in a run that has several. A step's ID is unique only in its part.
+	Part  string
 	State StepState
 	// Problem is a sentence that says why the step is not complete.
 	Problem string
@@ -112,8 +114,8 @@ func (s StepResult) judge(e *Evidence, after int64) (StepState, string) {
 
 // checkBlobs looks for a receipt's blobs: once while the run is going, and each time after its end.
 func (e *Evidence) checkBlobs(r *Receipt) error {
-	if e.intact != nil && e.End == nil {
-		if _, found := e.intact.Load(r.Sequence); found {
+	if e.found != nil && e.End == nil {
+		if _, found := e.found.Load(r.Sequence); found {
 			return nil
 		}
 	}
@@ -122,8 +124,8 @@ func (e *Evidence) checkBlobs(r *Receipt) error {
 			return err
 		}
 	}
-	if e.intact != nil {
-		e.intact.Store(r.Sequence, true)
+	if e.found != nil {
+		e.found.Store(r.Sequence, true)
 	}
 	return nil
 }

@@ -20,6 +20,11 @@ type Evidence struct {
 	Sequence      int64
 	Phase         ledger.Phase
 
+	// Parts has the evidence of each part of a run that has several. Its own then has no plan, pass or
+	// repair. Part is set in those of the parts.
+	Parts []Evidence
+	Part  string
+
 	// Draft is what the planner read. Plan is the frozen plan with its amendments, and
 	// PlanSequence the event that last set it.
 	Draft        *ledger.PlanDrafted
@@ -41,9 +46,9 @@ type Evidence struct {
 	Report string
 
 	kept []Repair
-	// intact has the sequences of the receipts whose blobs have been found, so that a running
-	// engine looks for thousands of reports once, not at every gate.
-	intact *sync.Map
+	// found remembers what was learnt from blobs, so that it is not read again at every gate: by its
+	// sequence that a receipt's are there, and by a list of receipts how many different tests they have.
+	found *sync.Map
 }
 
 // A Pass is what happened in one fresh workspace.
@@ -117,9 +122,14 @@ func Load(dir string) (*Evidence, error) {
 // Add folds in the next event.
 func (e *Evidence) Add(event ledger.Event) {
 	e.Sequence, e.Last = event.Sequence, event.Timestamp
+	if len(e.Parts) > 0 {
+		if e.addToParts(event); event.Part != "" {
+			return
+		}
+	}
 	switch p := event.Payload.(type) {
 	case *ledger.RunStarted:
-		e.Start, e.Started, e.intact = *p, event.Timestamp, new(sync.Map)
+		e.Start, e.Started, e.found = *p, event.Timestamp, new(sync.Map)
 	case *ledger.RunResumed:
 		e.Pass.lose(event.Sequence)
 		e.End, e.Report, e.Pass.disturbed = nil, "", true
@@ -130,6 +140,7 @@ func (e *Evidence) Add(event ledger.Event) {
 		e.Start.Workspace = cmp.Or(p.Workspace, e.Start.Workspace)
 	case *ledger.PlanDrafted:
 		e.Draft = p
+		e.split(p)
 	case *ledger.PlanFrozen:
 		if e.Plan == nil {
 			e.Plan, e.PlanSequence = &p.Plan, event.Sequence

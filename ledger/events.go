@@ -3,7 +3,7 @@ package ledger
 import "time"
 
 // FormatVersion is the version of the format that this package writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // Kind names a type of event.
 type Kind string

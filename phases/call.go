@@ -23,7 +23,15 @@ func (r *Run) Tools() []ToolSpec { return slices.Clone(r.specs) }
 
 // Call carries out one call as a turn of the record, then moves on through every gate that the
 // evidence satisfies. An error means that the run cannot go on: hand it to Finish.
+// Of several parts, the first that is not over takes the call.
 func (r *Run) Call(ctx context.Context, call Call) (Result, error) {
+	if len(r.whole.parts) > 1 {
+		return r.whole.callPart(ctx, call)
+	}
+	return r.call(ctx, call)
+}
+
+func (r *Run) call(ctx context.Context, call Call) (Result, error) {
 	r.turn.Lock()
 	defer r.turn.Unlock()
 	if r.over() {
@@ -57,14 +65,15 @@ func (r *Run) Call(ctx context.Context, call Call) (Result, error) {
 }
 
 func (r *Run) takeTurn(call Call, summary string, do func() (Result, error)) (Result, error) {
-	turn := r.snapshot().turns + 1
-	err := r.Record(&ledger.ToolCall{
-		Turn: turn, Actor: cmp.Or(call.Actor, "caller"), ID: call.ID, Tool: call.Tool,
+	// Recording it gives it its number.
+	called := &ledger.ToolCall{
+		Actor: cmp.Or(call.Actor, "caller"), ID: call.ID, Tool: call.Tool,
 		Arguments: call.Arguments, Summary: text.Clip(text.Line(summary), 200), Planned: call.Planned,
-	})
-	if err != nil {
+	}
+	if err := r.Record(called); err != nil {
 		return Result{}, err
 	}
+	turn := called.Turn
 	result, err := do()
 	if cause := context.Cause(r.ctx); cause != nil {
 		err = cause

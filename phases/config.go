@@ -43,6 +43,15 @@ type Config struct {
 	// open. Only a clean pass can then vouch for a step during which the sources changed.
 	LastVisit func() time.Time
 
+	// OpenPart gives a further part of the repository a workspace of its own: it sets Workspace, Renew,
+	// Taint, LastVisit and Release, and says whether the workspace is new. The evidence is that of the
+	// part, which a resumed run may have begun. If OpenPart is nil, the parts are merged into one plan.
+	OpenPart func(ctx context.Context, part *ci.Evidence, config *Config) (fresh bool, err error)
+	// Release, if set, is called when one of several parts has ended, and needs its workspace no more.
+	Release func(ctx context.Context, part *ci.Evidence) error
+	// Parallel is how many parts Drive may run at once.
+	Parallel int
+
 	// Planner reads the plans, the best first. Its error becomes the reason why there is none.
 	Planner func(fs.FS, ledger.Repository) ([]ledger.Plan, error)
 	// Repairs are in force from the start, as in a replay.

@@ -25,8 +25,16 @@ type Move struct {
 
 // Drive lets the Actors work until the run is over, and returns the error, if any, to hand to
 // Finish. The first Actor moves until it has no move, then the next, and so on in a ring; the run
-// is blocked when none has a move on taking over.
+// is blocked when none has a move on taking over. Of several parts each is taken so, and those Actors
+// that are stateless work on them side by side.
 func Drive(ctx context.Context, run *Run, actors ...Actor) error {
+	if len(run.whole.parts) > 1 {
+		return run.whole.driveParts(ctx, actors)
+	}
+	return drive(ctx, run, actors)
+}
+
+func drive(ctx context.Context, run *Run, actors []Actor) error {
 	// An Actor's own requests end with the run's budget too.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -34,7 +42,7 @@ func Drive(ctx context.Context, run *Run, actors ...Actor) error {
 
 	var results []Result
 	moves := make([]Move, len(actors))
-	for current, idle := 0, 0; !run.Over(); {
+	for current, idle := 0, 0; !run.partOver(); {
 		if idle == len(actors) {
 			stop := &Stop{End: ledger.EndBlocked}
 			for _, move := range moves {
@@ -56,7 +64,7 @@ func Drive(ctx context.Context, run *Run, actors ...Actor) error {
 		moves[current], results = move, nil
 		for _, call := range move.Calls {
 			call.Actor = actor.Name()
-			result, err := run.Call(ctx, call)
+			result, err := run.call(ctx, call)
 			if err == nil && result.Pending && !run.byHand() {
 				result, err = run.wait(ctx)
 			}

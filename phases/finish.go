@@ -53,11 +53,34 @@ func Ending(err error) ledger.RunEnded {
 //
 // If the end cannot be written, the error says so, and the card shows the run as cut off.
 func (r *Run) Finish(ctx context.Context, cause error) (resultcard.Card, error) {
-	r.finished.Do(func() { r.card, r.fault = r.finish(ctx, cause) })
-	return r.card, r.fault
+	w := r.whole
+	w.finished.Do(func() { w.card, w.fault = w.finish(ctx, cause) })
+	return w.card, w.fault
 }
 
-func (r *Run) finish(ctx context.Context, cause error) (resultcard.Card, error) {
+func (w *whole) finish(ctx context.Context, cause error) (resultcard.Card, error) {
+	defer w.cancel(cause)
+	first, err := w.parts[0], error(nil)
+	if len(w.parts) == 1 {
+		err = first.stop(cause)
+	} else {
+		err = w.endParts(ctx, cause)
+	}
+	if end := w.snapshot("").End; end != nil && !end.End.Resumable() {
+		event, unsealed := w.config.Record.Seal(w.config.Signer)
+		if err = cmp.Or(err, unsealed); unsealed == nil && w.config.Observer != nil {
+			w.config.Observer(event)
+		}
+	}
+	card, written := Publish(w.config.Record, w.config.Reporter, w.config.Observer)
+	if written == nil && len(w.parts) == 1 {
+		first.leaveCopies(ctx, card.Report)
+	}
+	return card, cmp.Or(err, written, w.config.Record.Close())
+}
+
+// stop ends what a part is running, and records how it has ended, unless it has already or never began.
+func (r *Run) stop(cause error) error {
 	// A deadline or an outage may have come while no call was there to return it.
 	unseen := context.Cause(r.ctx)
 	r.cancel(cause)
@@ -72,40 +95,32 @@ func (r *Run) finish(ctx context.Context, cause error) (resultcard.Card, error) 
 	if cause == nil && !r.over() {
 		cause = unseen
 	}
-	err := r.end(cause)
-	r.Block("the run was finished")
-	card, written := Publish(r.config.Record, r.config.Reporter, r.config.Observer)
-	if written == nil {
-		r.leaveCopies(ctx, card.Report)
+	defer r.Block("the run was finished")
+	e := r.Evidence()
+	if e.End != nil || r.Workspace() == nil && e.Phase != ledger.PhaseReport {
+		return nil
 	}
-	return card, cmp.Or(err, written, r.config.Record.Close())
+	end := ledger.RunEnded{End: ledger.EndBlocked}
+	if cause != nil {
+		end = Ending(cause)
+	} else if r.blocked != nil {
+		end = *r.blocked
+	}
+	end = advised(end, e)
+	if err := r.lastGate(&end); err != nil {
+		return err
+	}
+	return r.Record(&end)
 }
 
-func (r *Run) end(cause error) error {
-	if e := r.Evidence(); e.End == nil {
-		end := ledger.RunEnded{End: ledger.EndBlocked}
-		if cause != nil {
-			end = Ending(cause)
-		} else if r.blocked != nil {
-			end = *r.blocked
-		}
-		if e.Start.Mode == ledger.ModeProject {
-			end.Next = strings.Replace(end.Next, "`sag resume`", "`sag resume "+e.Start.RunID+"`", 1)
-		} else {
-			end.Next = strings.Replace(end.Next, resume, "Start it again.", 1)
-		}
-		if err := r.lastGate(&end); err != nil {
-			return err
-		}
-		if err := r.Record(&end); err != nil || end.End.Resumable() {
-			return err
-		}
+// advised fits the advice to resume to the run.
+func advised(end ledger.RunEnded, e *ci.Evidence) ledger.RunEnded {
+	if e.Start.Mode == ledger.ModeProject {
+		end.Next = strings.Replace(end.Next, "`sag resume`", "`sag resume "+e.Start.RunID+"`", 1)
+	} else {
+		end.Next = strings.Replace(end.Next, resume, "Start it again.", 1)
 	}
-	event, err := r.config.Record.Seal(r.config.Signer)
-	if err == nil && r.config.Observer != nil {
-		r.config.Observer(event)
-	}
-	return err
+	return end
 }
 
 // lastGate grades the phase in which the run stopped, and enters the report phase.

@@ -73,6 +73,10 @@ func (r *Run) Block(reason string) {
 
 // Over reports whether the run takes no more calls, and only Finish remains.
 func (r *Run) Over() bool {
+	return !slices.ContainsFunc(r.whole.parts, func(part *Run) bool { return !part.partOver() })
+}
+
+func (r *Run) partOver() bool {
 	r.turn.Lock()
 	defer r.turn.Unlock()
 	return r.over()

@@ -1,6 +1,7 @@
 package phases
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -20,46 +21,68 @@ func Resume(ctx context.Context, config Config, fresh bool) (*Run, error) {
 		return nil, err
 	}
 	if err = r.resume(ctx, fresh); err != nil {
-		r.cancel(err)
+		r.whole.cancel(err)
 		return nil, err
 	}
 	return r, nil
 }
 
 func (r *Run) resume(ctx context.Context, fresh bool) error {
-	if err := ledger.Read(r.Dir(), r.state.add); err != nil {
+	w := r.whole
+	if err := ledger.Read(r.Dir(), w.add); err != nil {
 		return err
 	}
-	before := r.state
-	if end := before.End; end != nil && !end.End.Resumable() {
-		// It was killed between its end and its seal.
-		r.blocked = end
+	// With an end that is not resumable, it was killed before its seal.
+	if end := w.evidence.End; end == nil || end.End.Resumable() {
+		if err := w.record("", &ledger.RunResumed{Version: version.String()}); err != nil {
+			return err
+		}
+	}
+	if w.evidence.Phase == "" {
+		if err := w.split(); err != nil {
+			return err
+		}
+	}
+	for _, part := range w.parts {
+		part.blocked = cmp.Or(part.Evidence().End, w.evidence.End)
+	}
+	if r.blocked != nil {
 		return nil
 	}
-	events := []ledger.Payload{&ledger.RunResumed{Version: version.String()}}
-	if before.open {
-		events = append(events, &ledger.ToolResult{Turn: before.turns, Summary: "cut off"})
+	return r.takeUp(ctx, fresh)
+}
+
+// takeUp begins a part in its workspace, or carries on where an earlier process left it.
+func (r *Run) takeUp(ctx context.Context, fresh bool) error {
+	before := r.snapshot()
+	var events []ledger.Payload
+	if before.open != nil {
+		events = append(events, &ledger.ToolResult{Turn: before.open.Turn, Summary: "cut off"})
 	}
 	if before.Phase == "" {
 		events = append(events, &ledger.PhaseEntered{Phase: ledger.PhaseProvision})
+		for _, repair := range r.config.Repairs {
+			if repair.Part == r.part {
+				events = append(events, &ledger.Repaired{Repair: repair})
+			}
+		}
 	}
 	if err := r.Record(events...); err != nil {
 		return err
 	}
 	switch {
-	case before.Phase == ledger.PhaseReport:
+	case before.Phase == ledger.PhaseReport, fresh && before.Pass.Checkout == nil:
 		return nil
-	case fresh && before.Pass.Checkout != nil:
+	case fresh:
 		return r.Record(&ledger.PassStarted{Reason: "the workspace was gone when the run resumed"})
-	case !fresh && before.Pass.Checkout == nil:
+	case before.Pass.Checkout == nil:
 		// The workspace may hold half a checkout, or the pass before.
 		return r.renew(ctx)
-	case before.Pass.Checkout != nil:
-		if reason, err := r.whyRestart(ctx, &before); err != nil {
-			return err
-		} else if reason != "" {
-			return r.Restart(ctx, reason)
-		}
+	}
+	if reason, err := r.whyRestart(ctx, &before); err != nil {
+		return err
+	} else if reason != "" {
+		return r.Restart(ctx, reason)
 	}
 	return r.advance()
 }

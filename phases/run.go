@@ -16,13 +16,17 @@ import (
 	"github.com/sag/sag/internal/receipt"
 	"github.com/sag/sag/internal/version"
 	"github.com/sag/sag/ledger"
-	"github.com/sag/sag/resultcard"
 	"github.com/sag/sag/sandbox"
 )
 
 // A Run is one repository's way through the phases. Call and Finish may be used from several
 // goroutines, and take turns. The methods that work in the workspace are for tools, inside Job.
+//
+// A repository with several parts has a Run for each, which its tools and Actors are given. Open
+// returns the first. Its Call, Over and Finish, and Drive, are about all of them.
 type Run struct {
+	whole  *whole
+	part   string
 	config Config
 	// specs describes config.Tools, in their order.
 	specs []ToolSpec
@@ -47,68 +51,7 @@ type Run struct {
 
 	mu        sync.Mutex
 	workspace sandbox.Workspace
-	state     state
-
-	finished sync.Once
-	card     resultcard.Card
-	fault    error
-}
-
-// state is the engine's fold of the ledger.
-type state struct {
-	ci.Evidence
-	// turns is the number of the latest turn, and open is set until it has a result.
-	turns           int
-	open            bool
-	outputs         []output
-	replies, tokens int
-	// spent counts the turns against the budget of calls. planned is the sequence of the latest turn's call, if it only follows the plan.
-	spent   int
-	planned int64
-	// unfinished is set while the latest command has not been seen to exit.
-	unfinished bool
-	// blockedBy is the latest grading, if that was the end of a phase whose gate was never satisfied.
-	blockedBy *ledger.GateGraded
-}
-
-// output is the whole result of a turn.
-type output struct {
-	turn int
-	blob ledger.Blob
-}
-
-func (s *state) add(event ledger.Event) {
-	s.Add(event)
-	switch p := event.Payload.(type) {
-	case *ledger.ToolCall:
-		s.turns, s.open, s.spent, s.planned = p.Turn, true, s.spent+1, 0
-		if p.Planned {
-			s.planned = event.Sequence
-		}
-	case *ledger.CommandStarted:
-		s.unfinished = true
-	case *ledger.Receipt:
-		s.unfinished = !p.Finished()
-	case *ledger.ToolResult:
-		// Following the plan is free, unless nothing came of it: that could go on for ever.
-		if s.open = false; s.planned > 0 && event.Sequence > s.planned+1 {
-			s.spent--
-		}
-		if !p.Full.IsZero() {
-			s.outputs = append(s.outputs, output{p.Turn, p.Full})
-		}
-	case *ledger.GateGraded:
-		if s.blockedBy = nil; p.Grade == ledger.GradeBlocked {
-			s.blockedBy = p
-		}
-	case *ledger.ModelRequest:
-		if !p.Advisor && p.Problem == "" {
-			s.replies++
-		}
-		if p.Usage != nil {
-			s.tokens += p.Usage.In + p.Usage.Out
-		}
-	}
+	released  sync.Once
 }
 
 func newRun(ctx context.Context, config Config) (*Run, error) {
@@ -132,12 +75,13 @@ func newRun(ctx context.Context, config Config) (*Run, error) {
 	if config.Log == nil {
 		config.Log = io.Discard
 	}
-	r := &Run{config: config, specs: specs, workspace: config.Workspace, started: map[string]bool{}}
-	r.state.Blobs = config.Record.Blobs()
+	w := &whole{config: config, evidence: ci.Evidence{Blobs: config.Record.Blobs()}, progress: map[string]progress{}}
 	ctx, expire := context.WithTimeoutCause(ctx, config.Budgets.WallClock,
 		spent(config.Budgets.WallClock.String()+" of wall time", "SAG_MAX_WALL_CLOCK_SECONDS"))
 	ctx, cancel := context.WithCancelCause(ctx)
-	r.ctx, r.cancel = ctx, func(cause error) { cancel(cause); expire() }
+	w.ctx, w.cancel = ctx, func(cause error) { cancel(cause); expire() }
+	r := w.addPart()
+	r.specs = specs
 	return r, nil
 }
 
@@ -150,21 +94,24 @@ func Open(ctx context.Context, config Config) (*Run, error) {
 	start, info := config.Start, config.Workspace.Info()
 	start.Format, start.Version, start.RunID = ledger.FormatVersion, version.String(), filepath.Base(r.Dir())
 	start.Mode, start.Workspace, start.Driver = cmp.Or(start.Mode, ledger.ModeProject), info.Name, info.Driver
-	events := []ledger.Payload{&start, &ledger.PhaseEntered{Phase: ledger.PhaseProvision}}
+	events := []ledger.Payload{&start}
 	if parent := config.Parent; parent != nil {
 		start.Mode, start.Parent, start.Repository = ledger.ModeFollowUp, parent.Start.RunID, parent.Start.Repository
 		events, err = r.inherit(&start, parent)
 	} else {
 		start.Repository = config.Source.Repository()
 	}
-	for _, repair := range config.Repairs {
-		events = append(events, &ledger.Repaired{Repair: repair})
-	}
 	if err == nil {
 		err = r.Record(events...)
 	}
+	if err == nil {
+		err = r.whole.split()
+	}
+	if err == nil && config.Parent == nil {
+		err = r.takeUp(r.ctx, true)
+	}
 	if err != nil {
-		r.cancel(err)
+		r.whole.cancel(err)
 		return nil, err
 	}
 	return r, nil
@@ -187,30 +134,9 @@ func (r *Run) inherit(start *ledger.RunStarted, parent *ci.Evidence) ([]ledger.P
 }
 
 // Record appends events to the ledger. If that fails, the run is stopped.
-func (r *Run) Record(payloads ...ledger.Payload) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, payload := range payloads {
-		event, err := r.config.Record.Append(payload)
-		if err != nil {
-			r.cancel(err)
-			return err
-		}
-		r.state.add(event)
-		if r.config.Observer != nil {
-			r.config.Observer(event)
-		}
-	}
-	return nil
-}
+func (r *Run) Record(payloads ...ledger.Payload) error { return r.whole.record(r.part, payloads...) }
 
-func (r *Run) snapshot() state {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.state
-}
-
-// Evidence returns a snapshot of the evidence so far, for ci.Assess. It must not be changed.
+// Evidence returns a snapshot of the part's evidence so far, for ci.Assess. It must not be changed.
 func (r *Run) Evidence() *ci.Evidence {
 	s := r.snapshot()
 	return &s.Evidence

@@ -31,7 +31,7 @@ func Card(w io.Writer, card resultcard.Card) error {
 	verdict := c.paint(bold+";"+toneStyles[resultcard.ToneOf(string(card.Verdict))], verdictMarks[card.Verdict]+" "+string(card.Verdict))
 	title := strings.TrimSuffix(card.Repository.Title()+" @ "+view.Revision(card.Repository), " @ ")
 	b.WriteString("\n")
-	c.hang(&b, verdict+"  ", bold, text.Line(title+" · "+resultcard.TestWords(card.Tests, card.TestsLowerBound)))
+	c.hang(&b, verdict+"  ", bold, text.Line(title+" · "+resultcard.TestWords(card.Tests, card.TestsLowerBound)+card.Scope()))
 	b.WriteString("\n")
 	for _, row := range card.Rows {
 		c.row(&b, card, row)

@@ -2,23 +2,16 @@ package report
 
 import (
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/sag/sag/internal/text"
-	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/report/internal/view"
 )
 
 const eraseLine = "\r\x1b[2K"
-
-// progress is the state of the line that a Stream redraws.
-type progress struct {
-	command *ledger.CommandStarted
-	since   time.Time
-	drawn   bool
-}
 
 // animate redraws the progress line until the function that it returns is called.
 func (s *Stream) animate(w io.Writer) (stop func()) {
@@ -43,13 +36,16 @@ func (s *Stream) draw(width, frame int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.console.Width = width
-	turn, command := s.run.Last(), s.progress.command
-	if turn == nil || !s.open && command == nil {
+	busy := slices.DeleteFunc(slices.Clone(s.lanes), func(l *lane) bool { return l.run.Last() == nil || !l.open && l.command == nil })
+	if len(busy) == 0 {
 		return
 	}
+	// Parts that run side by side have the line in turns of two seconds.
+	l := busy[frame/16%len(busy)]
+	turn := l.run.Last()
 	since, last := turn.Started, ""
-	if command != nil {
-		since, last = s.progress.since, lastLine(s.dir, command.Live)
+	if l.command != nil {
+		since, last = l.since, lastLine(s.dir, l.command.Live)
 	}
 	elapsed := time.Since(since)
 	if elapsed < 300*time.Millisecond {
@@ -60,9 +56,9 @@ func (s *Stream) draw(width, frame int) {
 	if width > 0 {
 		line = cut(line, width-1)
 	}
-	s.progress.drawn = true
+	s.drawn = true
 	s.print(line)
-	s.progress.drawn = true
+	s.drawn = true
 }
 
 // lastLine returns the last line with words in it that a running command has printed.

@@ -3,8 +3,10 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -22,20 +24,41 @@ type Stream struct {
 
 	mu      sync.Mutex
 	console Console
-	run     trajectory.Trajectory
-	// held has the lines that came during the open turn, which belong under its line.
-	held         strings.Builder
-	open         bool
-	actor        string
+	// lanes has one lane for each part, in the order of their first events.
+	lanes        []*lane
 	call, result int
-	progress     progress
+	// drawn is set while the progress line is on the terminal.
+	drawn bool
+}
+
+// A lane is where one part of the run stands, or the run as a whole.
+type lane struct {
+	part string
+	run  trajectory.Trajectory
+	// held has the lines that came during the open turn, which belong under its line.
+	held  strings.Builder
+	open  bool
+	actor string
+	// command is the one that has been running since that time.
+	command *ledger.CommandStarted
+	since   time.Time
+}
+
+// label returns words with the name of the lane's part before them.
+func (l *lane) label(words string) string { return view.InPart(l.part, words) }
+
+func (s *Stream) laneOf(part string) *lane {
+	i := slices.IndexFunc(s.lanes, func(l *lane) bool { return l.part == part })
+	if i < 0 {
+		i, s.lanes = len(s.lanes), append(s.lanes, &lane{part: part, run: trajectory.Trajectory{Detail: trajectory.Totals}})
+	}
+	return s.lanes[i]
 }
 
 // NewStream returns a Stream that writes to w. It reads the output of running commands in
 // recordDir. Close it before anything else is written to w.
 func NewStream(w io.Writer, recordDir string) *Stream {
 	s := &Stream{dir: recordDir, console: consoleOf(w), call: 20, result: 25, stop: func() {}}
-	s.run.Detail = trajectory.Totals
 	if s.console.Live {
 		s.stop = s.animate(w)
 	}
@@ -46,37 +69,49 @@ func NewStream(w io.Writer, recordDir string) *Stream {
 func (s *Stream) Add(e ledger.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	l := s.laneOf(e.Part)
 	switch e.Payload.(type) {
 	case *ledger.ToolCall, *ledger.RunEnded, *ledger.RunResumed:
-		s.endTurn()
+		s.endTurn(l)
 	}
-	s.run.Add(e)
+	l.run.Add(e)
 	switch p := e.Payload.(type) {
-	case *ledger.ToolCall:
-		if s.actor != "" && s.actor != p.Actor {
-			s.say("  · ", dim, p.Actor+" takes over")
+	case *ledger.PlanDrafted:
+		if parts := ledger.Parts(p.Plans); len(parts) > 1 {
+			var names []string
+			for _, plans := range parts {
+				names = append(names, plans[0].Part)
+			}
+			s.say(l, "▸ ", bold, text.Plural(len(parts), "part")+": "+strings.Join(names, ", "))
 		}
-		s.open, s.actor = true, p.Actor
+	case *ledger.ToolCall:
+		if l.actor != "" && l.actor != p.Actor {
+			s.say(l, "  · ", dim, p.Actor+" takes over")
+		}
+		l.open, l.actor = true, p.Actor
 	case *ledger.ToolResult:
-		s.endTurn()
+		s.endTurn(l)
 	case *ledger.CommandStarted:
-		s.progress.command, s.progress.since = p, e.Timestamp
+		l.command, l.since = p, e.Timestamp
 	case *ledger.Receipt:
-		s.progress.command = nil
+		l.command = nil
 	case *ledger.PhaseEntered:
-		s.say("▸ ", bold, string(p.Phase))
+		// The phases of parts that run side by side would only be noise.
+		if l.part == "" {
+			s.say(l, "▸ ", bold, string(p.Phase))
+		}
 	case *ledger.GateGraded:
-		s.gate(p)
+		s.gate(l, p)
 	case *ledger.Repaired:
-		s.say("  ↻ ", yellow, p.Repair.Reason)
+		s.say(l, "  ↻ ", yellow, p.Repair.Reason)
 	case *ledger.PlanAmended:
-		s.say("  ↻ ", yellow, "plan amended: "+p.What)
+		s.say(l, "  ↻ ", yellow, "plan amended: "+p.What)
 	case *ledger.PassStarted:
-		s.say("↻ ", yellow, "new pass: "+p.Reason)
+		s.say(l, "↻ ", yellow, "new pass: "+p.Reason)
 	case *ledger.RunResumed:
-		s.say("↻ ", yellow, "resumed")
+		s.say(l, "↻ ", yellow, "resumed")
 	case *ledger.ReportWritten:
-		s.say("✓ ", green, "report written")
+		s.say(l, "✓ ", green, "report written")
 	}
 }
 
@@ -93,43 +128,48 @@ func (s *Stream) Close() {
 	s.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.endTurn()
+	for _, l := range s.lanes {
+		s.endTurn(l)
+	}
+	s.print("")
 }
 
-func (s *Stream) gate(g *ledger.GateGraded) {
+func (s *Stream) gate(l *lane, g *ledger.GateGraded) {
 	if g.Grade == ledger.GradeAdvanced {
-		s.say("✓ ", green, string(g.Phase)+" advanced")
+		if l.part == "" {
+			s.say(l, "✓ ", green, string(g.Phase)+" advanced")
+		}
 		return
 	}
-	s.say("✗ ", red, string(g.Phase)+" "+string(g.Grade))
+	s.say(l, "✗ ", red, string(g.Phase)+" "+string(g.Grade))
 	for _, missing := range g.Missing {
-		s.say("  ", dim, missing)
+		s.say(l, "  ", dim, missing)
 	}
 }
 
-func (s *Stream) say(prefix string, st style, words string) {
-	s.console.hang(&s.held, s.console.paint(st, prefix), st, text.Clip(text.Line(words), 400))
-	if !s.open {
-		s.endTurn()
+func (s *Stream) say(l *lane, prefix string, st style, words string) {
+	s.console.hang(&l.held, s.console.paint(st, prefix), st, text.Clip(text.Line(l.label(words)), 400))
+	if !l.open {
+		s.endTurn(l)
 	}
 }
 
-// endTurn prints the open turn, if there is one, and the lines that waited for it.
-func (s *Stream) endTurn() {
+// endTurn prints a lane's open turn, if there is one, and the lines that waited for it.
+func (s *Stream) endTurn(l *lane) {
 	line := ""
-	if s.open {
-		turn := s.run.Last()
+	if l.open {
+		turn := l.run.Last()
 		line = s.line(turn, view.Outcome(turn), resultStyle(turn), view.Took(turn)) + "\n"
 	}
-	s.print(line + s.held.String())
-	s.held.Reset()
-	s.open = false
+	s.print(line + l.held.String())
+	l.held.Reset()
+	l.open = false
 }
 
 // print ignores errors: a closed pipe must not stop a run whose record is elsewhere.
 func (s *Stream) print(lines string) {
-	if s.progress.drawn {
-		lines, s.progress.drawn = eraseLine+lines, false
+	if s.drawn {
+		lines, s.drawn = eraseLine+lines, false
 	}
 	if lines != "" {
 		_, _ = io.WriteString(s.console, lines)
@@ -140,7 +180,7 @@ func (s *Stream) print(lines string) {
 // be cut, they widen when they must.
 func (s *Stream) line(turn *trajectory.Turn, result string, st style, took string) string {
 	c := s.console
-	call, result := text.Clip(text.Line(turn.Call), 200), text.Clip(text.Line(result), 200)
+	call, result := text.Clip(text.Line(view.InPart(turn.Part, turn.Call)), 200), text.Clip(text.Line(result), 200)
 	head := c.column(dim, fmt.Sprintf("#%d", turn.Number), 4) + " "
 	gap := "   "
 	if c.Width == 0 || c.Width >= 64 {

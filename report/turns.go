@@ -37,7 +37,7 @@ func Table(w io.Writer, t *trajectory.Trajectory) error {
 		if !turn.OK {
 			result = "✗ " + result
 		}
-		cells := []string{fmt.Sprint(turn.Number), string(turn.Phase), turn.Actor, turn.Tool, turn.Call, result, view.Took(turn)}
+		cells := []string{fmt.Sprint(turn.Number), string(turn.Phase), turn.Actor, turn.Tool, view.InPart(turn.Part, turn.Call), result, view.Took(turn)}
 		if billed {
 			cells = append(cells, tokenCell(turn.Model), tokenCell(turn.Advisor))
 		}
@@ -92,7 +92,7 @@ func (c Console) turn(dir string, turn *trajectory.Turn) string {
 			c.hang(&b, "  "+c.column(dim, label, 11), s, strings.ReplaceAll(value, "\t", "    "))
 		}
 	}
-	c.hang(&b, "", bold, text.Line(fmt.Sprintf("#%d %s: %s", turn.Number, turn.Tool, turn.Call)))
+	c.hang(&b, "", bold, text.Line(fmt.Sprintf("#%d %s: %s", turn.Number, turn.Tool, view.InPart(turn.Part, turn.Call))))
 	field("turn", plain, strings.TrimSuffix(fmt.Sprintf("%s phase, by %s, ledger line %d, %s", turn.Phase, turn.Actor, turn.Sequence, view.Took(turn)), ", "))
 	field("said", plain, turn.Said)
 	field("arguments", plain, turn.Arguments)

@@ -19,6 +19,12 @@ type Card struct {
 	// Tests is nil when nothing was counted.
 	Tests           *ledger.Counts `json:"tests"`
 	TestsLowerBound bool           `json:"tests_lower_bound,omitempty"`
+	// TestRuns is set when some tests ran more than once, and counts every run.
+	TestRuns *ledger.Counts `json:"test_runs,omitempty"`
+	// Parts has each part that the run covers, if the repository has several. NotRun lists what has
+	// tests and was not run, other parts included.
+	Parts  []ci.PartResult   `json:"parts,omitempty"`
+	NotRun []ledger.Omission `json:"not_run,omitempty"`
 	// The token counts are nil when a provider left the usage of a reply unreported.
 	// Dimensions.RunControl then has what it did report.
 	TokensIn         *int `json:"tokens_in"`
@@ -115,10 +121,17 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 		RunID: e.Start.RunID, Version: e.Start.Version, Repository: e.Start.Repository, Workspace: e.Start.Workspace,
 		Seal: e.Seal, Record: string(e.Blobs), Report: e.Report,
 	}
+	c.TestRuns, c.Parts, c.NotRun = a.Runs, parts(e, &a), notRun(e)
 	c.TokensIn, c.TokensOut = tokens(t.Model)
 	c.AdvisorTokensIn, c.AdvisorTokensOut = tokens(t.Advisor)
-	if step := a.Next(); step != nil && step.State == ci.StepFailed && len(step.Receipt.Red) == 0 {
-		c.Errors = step.Receipt.Errors
+	// Of each part only the first step that is not complete can be the cause.
+	examined := map[string]bool{}
+	for _, step := range a.Steps {
+		if step.State != ci.StepComplete && !examined[step.Part] && c.Errors == nil {
+			if examined[step.Part] = true; step.State == ci.StepFailed && len(step.Receipt.Red) == 0 {
+				c.Errors = step.Receipt.Errors
+			}
+		}
 	}
 	if e.End != nil {
 		c.Next = e.End.Next

@@ -1,6 +1,7 @@
 package resultcard
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/sag/sag/ci"
@@ -27,17 +28,20 @@ const (
 type CICommand struct {
 	Status string `json:"status"`
 	// Basis is empty if no plan was frozen.
-	Basis    ledger.Basis `json:"basis,omitempty"`
-	Pinned   bool         `json:"pinned"`
-	Cell     string       `json:"cell,omitempty"`
-	Passed   int          `json:"passed"`
-	Steps    []Step       `json:"steps"`
-	Sequence int64        `json:"sequence"`
+	Basis  ledger.Basis `json:"basis,omitempty"`
+	Pinned bool         `json:"pinned"`
+	Cell   string       `json:"cell,omitempty"`
+	// Alternatives counts the cells of CI that run the same tests in other ways, and were not run.
+	Alternatives int    `json:"alternatives,omitempty"`
+	Passed       int    `json:"passed"`
+	Steps        []Step `json:"steps"`
+	Sequence     int64  `json:"sequence"`
 }
 
 // A Step is a step of the frozen plan with its state.
 type Step struct {
 	ID      string       `json:"id"`
+	Part    string       `json:"part,omitempty"`
 	Role    ledger.Role  `json:"role"`
 	Command string       `json:"command"`
 	Cwd     string       `json:"cwd"`
@@ -89,9 +93,15 @@ func ciCommand(e *ci.Evidence, a *ci.Assessment) CICommand {
 	if e.Plan != nil {
 		c.Basis, c.Pinned, c.Cell = e.Plan.Basis, e.Plan.Pinned(), e.Plan.Cell
 	}
+	unplanned := false
+	for _, part := range e.EachPart() {
+		if unplanned = unplanned || part.Plan == nil; part.Plan != nil {
+			c.Basis, c.Alternatives = cmp.Or(c.Basis, part.Plan.Basis), c.Alternatives+part.Plan.Alternatives
+		}
+	}
 	for _, result := range a.Steps {
 		step := Step{
-			ID: result.ID, Role: result.Role, Command: result.Command, Cwd: result.Cwd, Source: result.Source,
+			ID: result.ID, Part: result.Part, Role: result.Role, Command: result.Command, Cwd: result.Cwd, Source: result.Source,
 			Status: result.State, Problem: result.Problem,
 		}
 		if r := result.Receipt; r != nil {
@@ -108,7 +118,7 @@ func ciCommand(e *ci.Evidence, a *ci.Assessment) CICommand {
 		}
 		c.Steps = append(c.Steps, step)
 	}
-	if c.Passed > 0 && c.Passed == len(c.Steps) {
+	if c.Passed > 0 && c.Passed == len(c.Steps) && !unplanned {
 		c.Status = Passed
 	}
 	return c

@@ -51,6 +51,11 @@ func (c *Card) commandRow() Row {
 	d := c.Dimensions.CICommand
 	r := row(KeyCICommand, "CI command", d.Status, d.Status+" · no steps were planned")
 	r.Measure = &Measure{Unit: "steps passed", Sequence: d.Sequence}
+	if len(c.Parts) > 1 {
+		for _, part := range c.Parts {
+			r.Details = append(r.Details, PartWords(part))
+		}
+	}
 	if len(d.Steps) == 0 {
 		return r
 	}
@@ -61,7 +66,10 @@ func (c *Card) commandRow() Row {
 		r.Headline += " (" + text.Clip(d.Cell, 120) + ")"
 	}
 	if step := c.Assessment.Next(); step != nil {
-		r.Details = []string{step.Problem}
+		r.Details = append(r.Details, step.Problem)
+	}
+	if d.Alternatives > 0 {
+		r.Details = append(r.Details, "CI runs the same tests in "+text.Plural(d.Alternatives, "other way")+", such as on other versions or systems.")
 	}
 	return r
 }
@@ -130,7 +138,7 @@ func replayWords(r *ci.Replay) string {
 }
 
 func (c *Card) summaryRow() Row {
-	return row(KeySummary, "Summary", string(c.Verdict), string(c.Verdict)+" · derived from the rows above")
+	return row(KeySummary, "Summary", string(c.Verdict), string(c.Verdict)+c.Scope()+" · derived from the rows above")
 }
 
 func (c *Card) coverageRow(e *ci.Evidence) Row {

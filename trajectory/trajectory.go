@@ -8,6 +8,7 @@ package trajectory
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sag/sag/ledger"
@@ -22,7 +23,7 @@ const (
 	Summary Detail = iota
 	// Full also keeps arguments, results, receipts and what the models said.
 	Full
-	// Totals keeps only the latest turn, so memory does not grow with the number of turns.
+	// Totals keeps only the latest turn of each part, so memory does not grow with the number of turns.
 	Totals
 )
 
@@ -48,16 +49,27 @@ type Trajectory struct {
 	Spans   []Span `json:"spans"`
 	Turns   []Turn `json:"turns"`
 
+	// lanes has where each part stands, and lane is that of the event being added.
+	lanes   map[string]*lane
+	lane    *lane
+	elapsed time.Duration
+	sealed  bool
+}
+
+// A lane is where one part stands. The events of several parts interleave.
+type lane struct {
 	// next gathers what happens between two turns.
 	next Turn
-	// launcher is the number of the turn that started the command that is running.
-	launcher int
-	elapsed  time.Duration
-	sealed   bool
+	// last is the number of the latest turn, and launcher of the one that started the command that is running.
+	last, launcher int
+	// span counts the spans up to the part's latest, which lasts until the part has ended.
+	span  int
+	ended bool
 }
 
 // A Span is one stay in a phase. A phase has several if the run came back to it.
 type Span struct {
+	Part    string       `json:"part,omitempty"`
 	Phase   ledger.Phase `json:"phase"`
 	Started time.Time    `json:"started"`
 	Seconds float64      `json:"seconds"`
@@ -72,6 +84,7 @@ type Turn struct {
 	Number int `json:"turn"`
 	// Sequence is the line of the call in the ledger.
 	Sequence int64        `json:"sequence"`
+	Part     string       `json:"part,omitempty"`
 	Phase    ledger.Phase `json:"phase"`
 	Actor    string       `json:"actor"`
 	Tool     string       `json:"tool"`
@@ -109,8 +122,8 @@ func Follow(ctx context.Context, dir string, detail Detail, each func(Turn) erro
 	defer stop(nil)
 	t := &Trajectory{Detail: detail}
 	err := ledger.Follow(ctx, dir, t.Add, func(e ledger.Event) {
-		if _, ended := e.Payload.(*ledger.ToolResult); ended && t.Last() != nil && ctx.Err() == nil {
-			if err := each(*t.Last()); err != nil {
+		if result, ended := e.Payload.(*ledger.ToolResult); ended && t.Turn(result.Turn) != nil && ctx.Err() == nil {
+			if err := each(*t.Turn(result.Turn)); err != nil {
 				stop(err)
 			}
 		}
@@ -120,14 +133,26 @@ func Follow(ctx context.Context, dir string, detail Detail, each func(Turn) erro
 
 // Add folds in the next event.
 func (t *Trajectory) Add(e ledger.Event) {
+	if t.lanes == nil {
+		t.lanes = map[string]*lane{}
+	}
+	if t.lanes[e.Part] == nil {
+		t.lanes[e.Part] = new(lane)
+	}
+	t.lane = t.lanes[e.Part]
 	t.tick(e)
 	switch p := e.Payload.(type) {
 	case *ledger.RunStarted:
 		t.RunID, t.Workspace = p.RunID, p.Workspace
 	case *ledger.Checkout:
-		t.Workspace = cmp.Or(p.Workspace, t.Workspace)
+		if e.Part == "" {
+			t.Workspace = cmp.Or(p.Workspace, t.Workspace)
+		}
 	case *ledger.PhaseEntered:
-		t.Spans = append(t.Spans, Span{Phase: p.Phase, Started: e.Timestamp})
+		t.Spans = append(t.Spans, Span{Part: e.Part, Phase: p.Phase, Started: e.Timestamp})
+		t.lane.span = len(t.Spans)
+	case *ledger.RunEnded:
+		t.lane.ended = e.Part != "" && !p.End.Resumable()
 	case *ledger.GateGraded:
 		t.grade(p)
 	case *ledger.ToolCall:
@@ -150,11 +175,11 @@ func (t *Trajectory) Add(e ledger.Event) {
 			turn.Advice = append(turn.Advice, *p)
 		}
 	case *ledger.CommandStarted:
-		t.launcher = t.current().Number
+		t.lane.launcher = t.current().Number
 	case *ledger.Receipt:
 		t.file(p)
 	case *ledger.Repaired:
-		if turn := t.Last(); turn != nil {
+		if turn := t.Turn(t.lane.last); turn != nil {
 			turn.Repairs = append(turn.Repairs, p.Repair)
 		}
 	case *ledger.Seal:
@@ -180,19 +205,19 @@ func (t *Trajectory) Turn(number int) *Turn {
 	return nil
 }
 
-// current returns the turn that is open, or else the one to come.
+// current returns the part's turn that is open, or else the one to come.
 func (t *Trajectory) current() *Turn {
-	if turn := t.Last(); turn != nil && !turn.Finished && !t.next.Finished {
+	if turn := t.Turn(t.lane.last); turn != nil && !turn.Finished && !t.lane.next.Finished {
 		return turn
 	}
-	return &t.next
+	return &t.lane.next
 }
 
 func (t *Trajectory) span() *Span {
-	if len(t.Spans) == 0 {
+	if t.lane.span == 0 {
 		return &Span{}
 	}
-	return &t.Spans[len(t.Spans)-1]
+	return &t.Spans[t.lane.span-1]
 }
 
 func (t *Trajectory) tick(e ledger.Event) {
@@ -201,27 +226,33 @@ func (t *Trajectory) tick(e ledger.Event) {
 	}
 	if _, resumed := e.Payload.(*ledger.RunResumed); resumed {
 		// A turn that was cut off is not the open one any more.
-		t.next.Finished = true
+		for _, lane := range t.lanes {
+			lane.next.Finished = true
+		}
 	} else if t.Started.IsZero() {
 		t.Started = e.Timestamp
 	} else {
 		step := max(e.Timestamp.Sub(t.Ended), 0)
 		t.elapsed += step
-		t.span().Seconds += step.Seconds()
+		for _, lane := range t.lanes {
+			if lane.span > 0 && !lane.ended {
+				t.Spans[lane.span-1].Seconds += step.Seconds()
+			}
+		}
 	}
 	t.Ended, t.Seconds = e.Timestamp, t.elapsed.Seconds()
 }
 
 func (t *Trajectory) begin(e ledger.Event, call *ledger.ToolCall) {
-	turn := t.next
-	t.next = Turn{}
+	turn := t.lane.next
+	t.lane.next, t.lane.last = Turn{}, call.Turn
 	turn.Number, turn.Sequence, turn.Started, turn.Finished = call.Turn, e.Sequence, e.Timestamp, false
-	turn.Phase, turn.Actor, turn.Tool, turn.Call = t.span().Phase, call.Actor, call.Tool, call.Summary
+	turn.Part, turn.Phase, turn.Actor, turn.Tool, turn.Call = e.Part, t.span().Phase, call.Actor, call.Tool, call.Summary
 	switch t.Detail {
 	case Full:
 		turn.Arguments = call.Arguments
 	case Totals:
-		t.Turns = t.Turns[:0]
+		t.Turns = slices.DeleteFunc(t.Turns, func(old Turn) bool { return old.Part == e.Part })
 	}
 	t.Turns = append(t.Turns, turn)
 	if t.Calls == nil {
@@ -236,7 +267,7 @@ func (t *Trajectory) grade(gate *ledger.GateGraded) {
 	if span := t.span(); span.Phase == gate.Phase {
 		span.Grade, span.Missing = gate.Grade, gate.Missing
 	}
-	if turn := t.Last(); turn != nil && turn.Phase == gate.Phase {
+	if turn := t.Turn(t.lane.last); turn != nil && turn.Phase == gate.Phase {
 		turn.Gates = append(turn.Gates, *gate)
 	}
 }
@@ -256,11 +287,8 @@ func (t *Trajectory) bill(request *ledger.ModelRequest) {
 }
 
 func (t *Trajectory) file(receipt *ledger.Receipt) {
-	turn := t.Turn(t.launcher)
-	if turn == nil {
-		turn = t.Last()
-	}
-	if t.launcher = 0; turn != nil && t.Detail == Full {
+	turn := cmp.Or(t.Turn(t.lane.launcher), t.Turn(t.lane.last))
+	if t.lane.launcher = 0; turn != nil && t.Detail == Full {
 		turn.Receipts = append(turn.Receipts, receipt)
 	}
 }

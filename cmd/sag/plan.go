@@ -8,11 +8,13 @@ import (
 
 	"github.com/sag/sag/ci/harvest"
 	"github.com/sag/sag/internal/cli"
+	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/planner"
 )
 
 func planCommand(a *app) *cobra.Command {
 	var ref string
+	var parts []string
 	var asJSON, asTask bool
 	cmd := &cobra.Command{
 		Use:     "plan URL|PATH",
@@ -31,11 +33,14 @@ func planCommand(a *app) *cobra.Command {
 			defer source.Close()
 			repo := source.Repository()
 			plans, err := config.Plan(source.FS(), repo)
+			if err == nil {
+				plans, err = phases.SelectParts(plans, parts)
+			}
 			switch {
 			case err != nil:
 				return fmt.Errorf("cannot plan %s: %w", repo.Title(), err)
 			case asTask:
-				task, notes, err := harvest.TaskOf(plans[0], repo)
+				task, notes, err := harvest.TaskOf(phases.MergeParts(plans)[0], repo)
 				if err != nil {
 					return err
 				}
@@ -51,6 +56,7 @@ func planCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&ref, "ref", "", "a branch, tag or commit (default: a folder as it stands, or the default branch)")
+	cmd.Flags().StringArrayVar(&parts, "part", nil, "show only the part of this name; may be repeated")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as JSON")
 	cmd.Flags().BoolVar(&asTask, "task", false, "print the plan as a task.json for --acceptance-task-file")
 	cmd.MarkFlagsMutuallyExclusive("json", "task")

@@ -26,6 +26,7 @@ func projectCommand(a *app) *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&request.Ref, "ref", "", "a branch, tag or commit (default: a folder as it stands, or the default branch)")
+	flags.StringArrayVar(&request.Parts, "part", nil, "run only the part of this name, as sag plan shows it; may be repeated")
 	flags.StringVar(&request.Name, "name", "", "the workspace's name (default sag-<repository>)")
 	flags.BoolVar(&request.Remove, "rm", false, "remove the workspace when the run ends")
 	flags.BoolVar(&request.Export, "record", false, "also export the workspace's .setup_agent folder into the record")
@@ -43,7 +44,7 @@ func resumeCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "resume SESSION|WORKSPACE",
-		Short: "Carry on with a run that was cut off, without repeating a finished step",
+		Short: "Carry on with a run that was cut off",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.carryOn(cmd.Context(), args[0], "", asJSON, func(config setup.Config, dir string) (resultcard.Card, error) {

@@ -30,6 +30,9 @@ type Recipe struct {
 	// Verdict is the run's: only a success proves that the recipe works.
 	Verdict ci.Verdict `json:"verdict"`
 
+	// Parts has the recipe of each part, if the run has several. Plan and Repairs are then those of all parts in one workspace.
+	Parts []*Recipe `json:"parts,omitempty"`
+
 	// needs is the plan with the typed repairs worked into it.
 	needs    ledger.Plan
 	standIns map[string]string
@@ -48,6 +51,9 @@ func Load(dir string) (*Recipe, error) {
 
 // Of returns the recipe of a run.
 func Of(e *ci.Evidence) (*Recipe, error) {
+	if len(e.Parts) > 0 {
+		return ofParts(e)
+	}
 	if e.Plan == nil || len(e.Plan.Steps) == 0 {
 		return nil, fmt.Errorf("the run %s froze no plan, so it has no recipe", e.Start.RunID)
 	}
@@ -99,9 +105,10 @@ func (r *Recipe) inFront(tool ledger.Installation) (front bool) {
 
 // Configure makes the recipe the plan and the repairs of a run that is about to be opened.
 func (r *Recipe) Configure(run *phases.Config) error {
-	run.Repairs = r.Repairs
-	run.Planner = func(fs.FS, ledger.Repository) ([]ledger.Plan, error) { return []ledger.Plan{r.Plan}, nil }
-	for _, repair := range r.Repairs {
+	plans, kept := r.apart()
+	run.Repairs = kept
+	run.Planner = func(fs.FS, ledger.Repository) ([]ledger.Plan, error) { return plans, nil }
+	for _, repair := range kept {
 		if err := run.Record.Blobs().Copy(r.Blobs, repair.Content); err != nil {
 			return err
 		}
@@ -109,7 +116,7 @@ func (r *Recipe) Configure(run *phases.Config) error {
 	return nil
 }
 
-// An Actor follows a run's plan from top to bottom, and mends nothing.
+// An Actor follows a run's plan from top to bottom, and repairs nothing.
 type Actor struct{}
 
 // Name implements phases.Actor.

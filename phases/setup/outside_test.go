@@ -23,7 +23,7 @@ import (
 // check returns a step whose one test, named as the step, passes if the condition holds.
 func check(id, condition string) ledger.Step {
 	return ledger.Step{ID: id, Role: ledger.RoleTest, Cwd: ".", Reports: []string{id + ".xml"}, Command: fmt.Sprintf(`%s || red='<failure/>'
-		echo "<testsuite><testcase name='%s'>$red</testcase></testsuite>" >%[2]s.xml; [ -z "$red" ]`, condition, id)}
+		echo "<testsuite><testcase classname='gauge' name='%s'>$red</testcase></testsuite>" >%[2]s.xml; [ -z "$red" ]`, condition, id)}
 }
 
 func install(id, command string) ledger.Step {
@@ -32,6 +32,11 @@ func install(id, command string) ledger.Step {
 
 // openSteps opens a run of the steps on a folder with a file "level", which holds 0, and a .env.example.
 func openSteps(ctx context.Context, t *testing.T, config setup.Config, steps ...ledger.Step) *bench {
+	t.Helper()
+	return openPlans(ctx, t, config, ledger.Plan{Steps: steps})
+}
+
+func openPlans(ctx context.Context, t testing.TB, config setup.Config, plans ...ledger.Plan) *bench {
 	t.Helper()
 	folder := filepath.Join(t.TempDir(), "gauge")
 	err := errors.Join(os.Mkdir(folder, 0o755), os.WriteFile(folder+"/level", []byte("0\n"), 0o644), os.WriteFile(folder+"/.env.example", []byte("MODE=test\n"), 0o644))
@@ -46,7 +51,7 @@ func openSteps(ctx context.Context, t *testing.T, config setup.Config, steps ...
 	t.Cleanup(func() { source.Close() })
 	request := setup.Request{Name: testenv.Spec(config.Driver).Name, ColdCache: true}
 	session, err := setup.OpenOn(ctx, config, request, source, func(run *phases.Config) error {
-		run.Planner = func(fs.FS, ledger.Repository) ([]ledger.Plan, error) { return []ledger.Plan{{Steps: steps}}, nil }
+		run.Planner = func(fs.FS, ledger.Repository) ([]ledger.Plan, error) { return plans, nil }
 		return nil
 	})
 	if err != nil {
@@ -54,7 +59,9 @@ func openSteps(ctx context.Context, t *testing.T, config setup.Config, steps ...
 	}
 	t.Cleanup(func() {
 		_, _ = session.Finish(context.Background(), nil)
-		_ = config.Driver.Remove(context.Background(), request.Name)
+		for _, plan := range append(plans, ledger.Plan{}) {
+			_ = config.Driver.Remove(context.Background(), strings.TrimSuffix(request.Name+"-"+plan.Part, "-"))
+		}
 	})
 	return &bench{t, session, config}
 }

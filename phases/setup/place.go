@@ -14,7 +14,7 @@ import (
 // A Place is a workspace that has been opened again, with what its run left there.
 type Place struct {
 	sandbox.Workspace
-	// Evidence is that of the run that made the workspace. It is nil if the record is gone.
+	// Evidence is that of the run, or the part of it, that made the workspace. It is nil if the record is gone.
 	Evidence *ci.Evidence
 
 	driver sandbox.Driver
@@ -35,8 +35,12 @@ func (c Config) Reopen(ctx context.Context, name string) (*Place, error) {
 		return nil, err
 	}
 	// Without its record the workspace still has its files, and is worth a look.
-	evidence, _ := ci.Load(info.Labels[LabelRecord])
-	return &Place{Workspace: ws, Evidence: evidence, driver: driver, config: c}, nil
+	place := &Place{Workspace: ws, driver: driver, config: c}
+	if whole, err := ci.Load(info.Labels[LabelRecord]); err == nil {
+		place.Evidence = whole.InWorkspace(name)
+		place.Evidence.Seal = whole.Seal
+	}
+	return place, nil
 }
 
 // Command returns a command that runs in the checkout, with the environment that the steps had.

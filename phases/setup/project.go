@@ -20,6 +20,8 @@ type Request struct {
 	Location string
 	// Ref is a branch, tag or commit. Without it, a folder is taken as it stands.
 	Ref string
+	// Parts names the parts of the repository to run. The default is all.
+	Parts []string
 	// Name names the workspace; the default is "sag-" and the repository's name.
 	Name string
 	// Remove deletes the workspace when the run ends.
@@ -64,11 +66,15 @@ func (c Config) open(ctx context.Context, request Request, inputs *ci.Inputs, ad
 	if inputs.Task == nil {
 		_, err = c.Environment(source.FS())
 	}
+	read := choosing(request.Parts, pinned(inputs.Task, c.Plan))
+	if err == nil && len(request.Parts) > 0 {
+		_, err = read(source.FS(), source.Repository())
+	}
 	if err = cmp.Or(err, request.Acceptance.check(inputs, source.Repository())); err != nil {
 		return nil, errors.Join(err, source.Close())
 	}
 	return (&Session{config: c, request: request, source: source}).open(ctx, func(run *phases.Config) error {
-		run.Planner = pinned(inputs.Task, c.Plan)
+		run.Planner = read
 		adjust(run)
 		return inputs.Freeze(run.Record.Blobs(), &run.Start)
 	})

@@ -152,6 +152,7 @@ func (c Config) takeOver(ctx context.Context, request Request, driver sandbox.Dr
 	case c.busy(info):
 		return nil, fmt.Errorf("a run is still working in %s: wait until it has left", info.Name)
 	}
+	earlier = earlier.InWorkspace(info.Name)
 	if err := inputs.Check(earlier.Start.Repository); err != nil {
 		return nil, err
 	}

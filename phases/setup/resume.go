@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/sag/sag/ci"
@@ -61,6 +62,7 @@ func (c Config) reopenRun(ctx context.Context, record *ledger.Writer, e *ci.Evid
 		workspace: func(ctx context.Context) error { return s.regain(ctx, e.Start) },
 		adjust: func(run *phases.Config) (err error) {
 			run.Planner, err = c.plannerFor(e)
+			run.Planner = choosing(asked.Parts, run.Planner)
 			return err
 		},
 		begin: func(ctx context.Context, config phases.Config) (*phases.Run, error) {
@@ -69,8 +71,7 @@ func (c Config) reopenRun(ctx context.Context, record *ledger.Writer, e *ci.Evid
 				return nil, err
 			}
 			// A run that only lacked its end will put nothing into a new workspace.
-			s.request.Remove = asked.Remove || s.created && run.Over()
-			if s.cacheInvalidated(run) {
+			if s.discard = s.created && (run.Over() || run.Evidence().End != nil); s.cacheInvalidated(run.Evidence()) {
 				err = run.Restart(ctx, "the dependency cache may have been changed by hand")
 			}
 			return run, err
@@ -99,10 +100,9 @@ func (s *Session) regain(ctx context.Context, start ledger.RunStarted) error {
 }
 
 // cacheInvalidated reports whether steps are left to run on a cache that was retired while the run lay still.
-func (s *Session) cacheInvalidated(run *phases.Run) bool {
-	e := run.Evidence()
+func (s *Session) cacheInvalidated(e *ci.Evidence) bool {
 	byOwnActor := e.Pass.Touched > 0 || slices.ContainsFunc(e.Pass.Receipts, func(r ci.Receipt) bool { return r.Origin == ledger.OriginActor })
-	return !run.Over() && !byOwnActor && s.config.retired(s.ws.Info().Cache)
+	return e.Phase != ledger.PhaseReport && e.End == nil && !byOwnActor && s.config.retired(s.ws.Info().Cache)
 }
 
 // optionsFile lies in a record's folder until the seal, if the run was asked for any of the options.
@@ -110,14 +110,15 @@ const optionsFile = "resume.json"
 
 // options are the parts of a Request that are no evidence, and so not in the ledger.
 type options struct {
-	Remove    bool `json:"remove"`
-	Export    bool `json:"export"`
-	ColdCache bool `json:"cold_cache"`
+	Remove    bool     `json:"remove"`
+	Export    bool     `json:"export"`
+	ColdCache bool     `json:"cold_cache"`
+	Parts     []string `json:"parts,omitempty"`
 }
 
 func saveOptions(dir string, request Request) error {
-	asked := options{request.Remove, request.Export, request.ColdCache}
-	if asked == (options{}) {
+	asked := options{request.Remove, request.Export, request.ColdCache, request.Parts}
+	if reflect.ValueOf(asked).IsZero() {
 		return nil
 	}
 	data, _ := json.Marshal(asked)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,10 +35,17 @@ type Session struct {
 	ws      sandbox.Workspace
 	record  *ledger.Writer
 	stream  *report.Stream
-	// created is set if the session made ws. vacated is set while ws has been removed, so that its name may be another run's.
-	created, vacated bool
+	// created is set if the session made ws, and discard if that is of no use. vacated is set while ws
+	// has been closed or removed, so that its name may be another run's.
+	created, discard, vacated bool
+
+	// name is that of the first workspace, after which those of further parts are named.
+	name string
 
 	workspaceLock, cacheLock lock
+	// slots is shared by the sessions of a run's parts, and slot is the one that this session holds.
+	slots *cacheSlots
+	slot  string
 
 	finished sync.Once
 	card     resultcard.Card
@@ -63,6 +71,7 @@ func (s *Session) open(ctx context.Context, adjust func(*phases.Config) error) (
 // On failure nothing is left that it made, and the sources are closed.
 func (s *Session) openWith(ctx context.Context, how opening) (*Session, error) {
 	resumed := s.record != nil
+	s.slots = new(cacheSlots)
 	err := s.start(ctx, how)
 	if err == nil {
 		return s, nil
@@ -116,6 +125,9 @@ func (s *Session) enter(driver sandbox.Driver, ws sandbox.Workspace) error {
 	if info.Cache == "" {
 		return nil
 	}
+	if family, _, _ := strings.Cut(info.Cache, "."); s.slots.take(family) {
+		s.slot = family
+	}
 	if ok, err := s.cacheLock.take(s.config.cacheNote(driver.Name(), info.Cache)); !ok {
 		return cmp.Or(err, fmt.Errorf("another run of the same repository is using the dependency cache of %s: wait until it has ended", info.Name))
 	}
@@ -154,13 +166,20 @@ func (s *Session) wire() (phases.Config, error) {
 // attach gives a run's configuration the session's record, sources, workspace and console.
 func (s *Session) attach(run *phases.Config) {
 	s.stream = report.NewStream(s.config.console(), s.record.Dir())
-	run.Record, run.Workspace, run.Observer, run.Renew = s.record, s.ws, s.stream.Add, s.renew
-	run.Taint = func() error { return s.config.retire(s.ws.Info().Cache) }
-	run.LastVisit = func() time.Time { return s.config.lastVisit(s.ws.Info()) }
+	run.Record, run.Observer, s.name = s.record, s.stream.Add, s.ws.Info().Name
+	run.OpenPart, run.Parallel = s.openPart, s.config.parallel()
+	s.lend(run)
 	run.Source = s.source
 	if run.Log = io.Discard; s.config.Verbose {
 		run.Log = s.stream
 	}
+}
+
+// lend gives a run's configuration, or a part's, the session's workspace.
+func (s *Session) lend(run *phases.Config) {
+	run.Workspace, run.Renew, run.Release = s.ws, s.renew, s.leave
+	run.Taint = func() error { return s.config.retire(s.ws.Info().Cache) }
+	run.LastVisit = func() time.Time { return s.config.lastVisit(s.ws.Info()) }
 }
 
 // createWorkspace makes a workspace on the first driver that can.
@@ -193,7 +212,12 @@ func (s *Session) createOnDriver(ctx context.Context) error {
 		Labels: map[string]string{LabelRecord: dir, LabelRepository: repo.Title()},
 	}
 	if !s.request.ColdCache {
-		if spec.Cache, err = s.claimCache(cacheFamily(repo)); err != nil {
+		for n := 1; s.slot == ""; n++ {
+			if family := strings.TrimSuffix(fmt.Sprint(cacheFamily(repo), "-", n), "-1"); s.slots.take(family) {
+				s.slot = family
+			}
+		}
+		if spec.Cache, err = s.claimCache(s.slot); err != nil {
 			return err
 		} else if spec.Cache == "" {
 			fmt.Fprintln(s.config.console(), "Another run of this repository is using its dependency cache, so this one starts with an empty one.")
@@ -242,14 +266,43 @@ func (s *Session) finish(ctx context.Context, cause error) (resultcard.Card, err
 	if err == nil {
 		err = afterSeal(card)
 	}
-	if s.request.Export && !s.vacated {
-		if exported := exportState(context.WithoutCancel(ctx), s.ws, s.Dir()); exported != nil {
-			err = errors.Join(err, fmt.Errorf("cannot export the workspace's state: %w", exported))
+	return card, errors.Join(err, s.leave(ctx, s.Evidence()), s.release(ctx))
+}
+
+// leave lets go of the workspace, once the part whose evidence is given has ended.
+func (s *Session) leave(ctx context.Context, e *ci.Evidence) (err error) {
+	if s.ws == nil || s.vacated {
+		return s.closeWorkspace(ctx)
+	}
+	if s.request.Export {
+		if err = exportState(context.WithoutCancel(ctx), s.ws, s.record.Dir()); err != nil {
+			err = fmt.Errorf("cannot export the workspace's state: %w", err)
 		}
 	}
 	// A workspace that never got its checkout is of no use to anyone.
-	s.request.Remove = s.request.Remove || s.Evidence().Pass.Checkout == nil
-	return card, errors.Join(err, s.release(ctx))
+	if s.discard = s.discard || e.Pass.Checkout == nil; !s.discard && !s.request.Remove && len(e.Needs().Services) > 0 {
+		err = errors.Join(err, stopServices(ctx, s.ws))
+	}
+	return errors.Join(err, s.closeWorkspace(ctx))
+}
+
+// closeWorkspace closes the workspace, removes it if that was asked for, and frees it and its cache for others.
+func (s *Session) closeWorkspace(ctx context.Context) (err error) {
+	defer func() {
+		s.workspaceLock.release()
+		s.cacheLock.release()
+		s.slots.release(s.slot)
+		s.slot, s.vacated = "", true
+	}()
+	if s.ws == nil || s.vacated {
+		return nil
+	}
+	if err = s.ws.Close(); s.request.Remove || s.discard {
+		if removal := s.config.remove(context.WithoutCancel(ctx), s.driver, s.ws.Info().Spec); !errors.Is(removal, sandbox.ErrNotFound) {
+			err = errors.Join(err, removal)
+		}
+	}
+	return err
 }
 
 // afterSeal writes the score beside a sealed record that has something to be scored against.
@@ -265,25 +318,12 @@ func afterSeal(card resultcard.Card) error {
 }
 
 func (s *Session) release(ctx context.Context) error {
-	defer s.workspaceLock.release()
-	defer s.cacheLock.release()
-	var errs []error
 	if s.stream != nil {
 		s.stream.Close()
 	}
-	if s.ws != nil && !s.vacated {
-		if !s.request.Remove && s.Run != nil && len(s.Evidence().Needs().Services) > 0 {
-			errs = append(errs, stopServices(ctx, s.ws))
-		}
-		errs = append(errs, s.ws.Close())
-		if s.request.Remove {
-			if err := s.config.remove(context.WithoutCancel(ctx), s.driver, s.ws.Info().Spec); !errors.Is(err, sandbox.ErrNotFound) {
-				errs = append(errs, err)
-			}
-		}
-	}
+	err := s.closeWorkspace(ctx)
 	if s.source != nil {
-		errs = append(errs, s.source.Close())
+		err = errors.Join(err, s.source.Close())
 	}
-	return errors.Join(errs...)
+	return err
 }

@@ -27,7 +27,7 @@ var gauge = ledger.Plan{Steps: []ledger.Step{
 
 // A bench is a session on gauge, with the test as its Actor.
 type bench struct {
-	*testing.T
+	testing.TB
 	*setup.Session
 	config setup.Config
 }

@@ -81,12 +81,9 @@ type Fact struct{ Label, Value string }
 // evidence, and is no pass rate. The second list names the reports that do not count, with the reason.
 func (r *Run) Accounting(card resultcard.Card) (facts, uncounted []Fact) {
 	var receipts, deciding, read, setAside, unreadable, outcomes int
-	for _, pass := range r.Evidence.Passes() {
-		receipts += len(pass.Receipts)
-		for _, receipt := range pass.Receipts {
-			if receipt.Tests != nil {
-				outcomes += receipt.Tests.Total()
-			}
+	for _, receipt := range r.Evidence.Receipts() {
+		if receipts++; receipt.Tests != nil {
+			outcomes += receipt.Tests.Total()
 		}
 	}
 	for _, step := range card.Assessment.Steps {
@@ -113,7 +110,7 @@ func (r *Run) Accounting(card resultcard.Card) (facts, uncounted []Fact) {
 			text.Number(found), text.Number(read), text.Number(setAside), text.Number(unreadable))
 	}
 	if outcomes > 0 {
-		counted := cmp.Or(card.Tests, &ledger.Counts{}).Total()
+		counted := cmp.Or(card.TestRuns, card.Tests, &ledger.Counts{}).Total()
 		accounted = fmt.Sprintf("%s recorded: %s in the result, %s from earlier attempts or from commands outside the plan",
 			text.Number(outcomes), text.Number(counted), text.Number(outcomes-counted))
 	}

@@ -22,7 +22,17 @@ type Provision struct {
 // Provisions lists what the last pass tried to provide.
 func (r *Run) Provisions() []Provision {
 	var list []Provision
-	for _, got := range r.Evidence.Pass.Provisioned {
+	for _, part := range r.Evidence.EachPart() {
+		for _, p := range provisions(part) {
+			p.Wanted = InPart(part.Part, p.Wanted)
+			list = append(list, p)
+		}
+	}
+	return list
+}
+
+func provisions(e *ci.Evidence) (list []Provision) {
+	for _, got := range e.Pass.Provisioned {
 		var p Provision
 		switch {
 		case got.Toolchain != nil:
@@ -47,8 +57,17 @@ func (r *Run) Provisions() []Provision {
 }
 
 func (r *Run) setUp(d *document, card resultcard.Card) {
-	e := &r.Evidence
-	d.block("## What was set up")
+	for _, part := range r.Evidence.EachPart() {
+		setUpPart(d, part, card)
+	}
+}
+
+func setUpPart(d *document, e *ci.Evidence, card resultcard.Card) {
+	if e.Part == "" {
+		d.block("## What was set up")
+	} else {
+		d.block("## What was set up for the part %s", text.Markdown(e.Part))
+	}
 	if checkout := e.Pass.Checkout; checkout == nil {
 		d.block("The record shows no checkout.")
 	} else if e.Start.Workspace == "" {
@@ -59,7 +78,7 @@ func (r *Run) setUp(d *document, card resultcard.Card) {
 	}
 	var rows [][]string
 	var refused, leftOut, repairs []string
-	for _, p := range r.Provisions() {
+	for _, p := range provisions(e) {
 		rows = append(rows, []string{text.Markdown(p.Wanted), code(p.Source), prose(p.Got, true), code(p.Path)})
 		for _, refusal := range p.Refused {
 			refused = append(refused, prose(refusal.Candidate+": "+refusal.Reason, false))
@@ -70,6 +89,9 @@ func (r *Run) setUp(d *document, card resultcard.Card) {
 
 	rows = nil
 	for _, step := range card.Dimensions.CICommand.Steps {
+		if step.Part != e.Part {
+			continue
+		}
 		took := ""
 		if step.Sequence > 0 {
 			took = text.Seconds(step.Seconds)

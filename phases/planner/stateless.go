@@ -1,0 +1,4 @@
+package planner
+
+// Stateless implements phases.StatelessActor.
+func (Actor) Stateless() {}
