@@ -15,6 +15,7 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/image"
+	"github.com/docker/docker/api/types/system"
 	"github.com/gofrs/flock"
 
 	"github.com/sag/sag/internal/micromamba"
@@ -48,7 +49,9 @@ type recipe struct {
 }
 
 func (d *Driver) recipe(ctx context.Context, base string) (recipe, error) {
-	config, _, err := d.workspace(sandbox.Info{}, "", base).template(ctx, nil)
+	w := d.workspace(sandbox.Info{}, "", base)
+	w.engine.Store(&system.Info{}) // Asking the engine is slow, and only limits depend on its answer.
+	config, _, err := w.template(ctx, nil)
 	return recipe{
 		Base: base, Packages: basePackages, Script: imageScript, Micromamba: micromamba.Version, Guest: guest.Scripts(), Container: config,
 		Changes: []string{`ENTRYPOINT ["/usr/bin/env"]`, `CMD ["bash"]`, `LABEL ` + labelOwner + `=""`},

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/containerd/errdefs"
@@ -25,7 +26,8 @@ func (d *Driver) CacheSize(ctx context.Context, cache string) (size int64, err e
 		return 0, err
 	}
 	w := d.workspace(sandbox.Info{}, newID(), image)
-	defer w.Close()
+	// The volume can be removed only once the container has gone.
+	defer func() { err = errors.Join(err, w.Close(), d.removeOwned(context.WithoutCancel(ctx), w.id)) }()
 	if w.Project, _, err = w.temporary(ctx, "none", mount.Mount{Type: mount.TypeVolume, Source: cacheVolume(cache), Target: sandbox.Dependencies}); err != nil {
 		return 0, err
 	}

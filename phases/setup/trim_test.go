@@ -1,0 +1,36 @@
+package setup
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"testing"
+)
+
+func TestAMirrorIsNotFreedWhileItIsRead(t *testing.T) {
+	dir := t.TempDir()
+	publish := exec.Command("sh", "-ec", `git init -q; echo text >file; git add file
+git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false commit -qm first; git update-server-info`)
+	publish.Dir = dir
+	if out, err := publish.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	server := httptest.NewServer(http.StripPrefix("/acme/tide", http.FileServer(http.Dir(dir+"/.git"))))
+	defer server.Close()
+
+	c := Config{CacheDir: t.TempDir()}
+	for range 2 { // one that was freed is fetched again
+		source, err := c.Fetch(t.Context(), server.URL+"/acme/tide", "")
+		mirrors := c.cachedMirrors()
+		if err != nil || len(mirrors) != 1 {
+			t.Fatalf("%d mirrors: %v", len(mirrors), err)
+		}
+		if gone, err := mirrors[0].free(); gone || err != nil {
+			t.Errorf("while it is read: %v, %v", gone, err)
+		}
+		source.Close()
+		if gone, err := mirrors[0].free(); !gone || err != nil || c.cachedMirrors() != nil {
+			t.Errorf("afterwards: %v, %v", gone, err)
+		}
+	}
+}
