@@ -30,6 +30,7 @@ import (
 type Config struct {
 	// LogDir holds the records ("logs"); CacheDir the toolchains and workspaces (the user's cache folder).
 	LogDir, CacheDir string
+	Sizes            Sizes
 
 	// Sandbox is "auto", "docker", "bubblewrap" or "kubernetes". Driver, if set, is used instead.
 	Sandbox string

@@ -89,6 +89,7 @@ func FromEnv(environ []string, project string) (Config, []string, error) {
 		values:          values,
 		LogDir:          s.Text("SAG_LOG_DIR"),
 		CacheDir:        s.Text("SAG_CACHE_DIR"),
+		Sizes:           sizesFrom(s),
 		Sandbox:         s.Choice("SAG_SANDBOX", Sandboxes()...),
 		BaseImage:       s.Text("SAG_DOCKER_BASE_IMAGE"),
 		KubernetesImage: s.Text("SAG_KUBERNETES_IMAGE"),

@@ -59,6 +59,9 @@ func Open(ctx context.Context, config Config, request Request) (*Session, error)
 
 // open fetches the sources, checks the inputs against them before any sandbox starts, and opens the run.
 func (c Config) open(ctx context.Context, request Request, inputs *ci.Inputs, adjust func(*phases.Config)) (*Session, error) {
+	if err := c.checkBeforeDownload(ctx, request.Location); err != nil {
+		return nil, err
+	}
 	source, err := c.Fetch(ctx, request.Location, request.Ref)
 	if err != nil {
 		return nil, err
