@@ -36,8 +36,9 @@ var (
 	// packageFolders hold other people's published code, and are too large to read twice.
 	packageFolders = []string{"node_modules", "site-packages"}
 
-	template = lazy.Compile(`(^|[._-])(example|sample|template|tmpl|tpl|dist)(\.[a-z]+)?$`)
-	fixture  = lazy.Compile(`(^|/)_*(tests?|testing|specs?|fixtures?|examples?|samples?|vendor|test[_-]?(data|certs?|keys?|fixtures|resources))_*/|(^|/)test_[^/]*\.py$|[._](test|spec)\.[a-z]+$`)
+	template = lazy.Compile(`(^|[._-])(example|sample|template|tmpl|tpl|dist)\d*(\.[a-z]+)?$`)
+	fixture  = lazy.Compile(`(^|/)_*(tests?|testing|specs?|fixtures?|examples?|samples?|vendor|test[_-]?(data|certs?|keys?|fixtures|resources))_*/`)
+	testCode = lazy.Compile(`^test_.*\.py$|(tests?\.(java|kt)|[._](test|spec)\.(go|py|rs|rb|[cm]?[jt]sx?))$`)
 	// settingsFile has no source code among its endings: there, "token = …" is a statement.
 	settingsFile = lazy.Compile(`^\.?[^.]*$|\.(json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|txt|tfvars|sh|local|bak)$`)
 	prose        = lazy.Compile(`\.(md|rst|adoc|html)$`)
@@ -51,8 +52,8 @@ var scanBuffers = sync.Pool{New: func() any { return new([maxScan]byte) }}
 // holdsCredentials reports whether an untracked file must stay on the host. name is its place in
 // the tree, and file its place on the host, or empty if it is no regular file.
 //
-// In a folder without commits nothing is tracked, so there the keys and passwords in a test's own
-// files count as fixtures. What a provider has issued never does.
+// In a folder without commits nothing is tracked, so there a test's code always enters, and the
+// keys and passwords in its folders count as fixtures. What a provider has issued does not.
 func holdsCredentials(name, file string, uncommitted bool) bool {
 	name = strings.ToLower(name)
 	parts, base := strings.Split(name, "/"), path.Base(name)
@@ -62,7 +63,7 @@ func holdsCredentials(name, file string, uncommitted bool) bool {
 	switch {
 	case !isTemplate && strings.Contains("/"+name, "/.env"), !isTemplate && !isFixture && matchesAny(credentialNames, parts...):
 		return true
-	case inPackage || file == "":
+	case inPackage || file == "" || uncommitted && testCode.MatchString(base):
 		return false
 	}
 	search := secretSearch{keys: !isFixture, placeholders: isTemplate || isFixture || prose.MatchString(base)}

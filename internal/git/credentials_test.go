@@ -60,7 +60,7 @@ var harmlessFiles = map[string]string{
 }
 
 var fixtureFiles = map[string]string{
-	"tests/certs/server.key": pemKey, "src/test/resources/store.jks": "\x00", "pkg/testdata/id_rsa": pemKey, "pkg/tls_test.go": "`" + pemKey + "`",
+	"tests/certs/server.key": pemKey, "src/test/resources/store.jks": "\x00", "pkg/testdata/id_rsa": pemKey, "pkg/tls_test.go": "`" + pemKey + hubToken + "`",
 	"spec/database.yml": "password: s3same-s3same",
 }
 
