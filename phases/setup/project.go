@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"path/filepath"
 
 	"github.com/sag/sag/ci"
-	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/resultcard"
@@ -94,18 +92,11 @@ type lent struct{ phases.Source }
 func (lent) Close() error { return nil }
 
 // A Source is a repository's files on the host. Close deletes what was made to hold them.
-type Source interface {
-	phases.Source
-	io.Closer
-}
+type Source = phases.FetchedSource
 
 // Fetch gets a repository's sources onto the host. The caller closes them.
 func (c Config) Fetch(ctx context.Context, location, ref string) (Source, error) {
-	source, err := git.Fetch(ctx, git.Request{Location: location, Ref: ref, CacheDir: c.CacheFolder()})
-	if err != nil {
-		return nil, err
-	}
-	return source, nil
+	return phases.Fetch(ctx, location, ref, c.CacheFolder())
 }
 
 // refetch returns the sources of an earlier run: at its commit, or the folder as it stands if it was taken so.
