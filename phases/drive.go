@@ -53,6 +53,9 @@ func drive(ctx context.Context, run *Run, actors []Actor) error {
 		if ctx.Err() != nil {
 			return cmp.Or(context.Cause(run.ctx), context.Cause(ctx))
 		}
+		if err := run.share(ctx); err != nil {
+			return err
+		}
 		actor := actors[current]
 		move, err := actor.Next(ctx, run, results)
 		if err != nil {

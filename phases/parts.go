@@ -132,12 +132,18 @@ func (w *whole) driveParts(ctx context.Context, actors []Actor) error {
 		if err == nil {
 			err = drive(ctx, part, some)
 		}
+		part.turn.Lock()
+		part.unshare()
+		part.turn.Unlock()
 		if err != nil && Ending(err).End != ledger.EndBlocked {
 			return err
 		} else if err != nil && len(some) < len(actors) {
 			return nil
 		}
 		return part.conclude(ctx, err)
+	}
+	if leading > 0 {
+		defer w.shareSetUp()()
 	}
 	if leading > 0 && w.config.Parallel > 1 {
 		var group errgroup.Group

@@ -3,7 +3,6 @@ package phases
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -83,7 +82,7 @@ func MergeParts(plans []ledger.Plan) []ledger.Plan {
 		}
 		names = append(names, plan.Part)
 		merged.Toolchains = appendUnless(merged.Toolchains, plan.Toolchains, ledger.Toolchain.Same)
-		merged.Packages = appendUnless(merged.Packages, plan.Packages, func(a, b ledger.Package) bool { return a.Manager == b.Manager && a.Name == b.Name })
+		merged.Packages = appendUnless(merged.Packages, plan.Packages, samePackage)
 		merged.Services = appendUnless(merged.Services, plan.Services, func(a, b ledger.Service) bool { return a.Name == b.Name })
 		merged.Terminals = appendUnless(merged.Terminals, plan.Terminals, func(a, b ledger.Terminal) bool { return a.Name == b.Name })
 		merged.Ecosystems, merged.LeftOut = lists.AppendNew(merged.Ecosystems, plan.Ecosystems...), lists.AppendNew(merged.LeftOut, plan.LeftOut...)
@@ -123,9 +122,15 @@ func standAlone(step ledger.Step, plan ledger.Plan, shared map[string]string) le
 
 // sameWork reports whether a step only repeats another. One that has outputs never does, since they go by its ID.
 func sameWork(a, b ledger.Step) bool {
-	return a.Command == b.Command && a.Cwd == b.Cwd && reflect.DeepEqual(a.Env, b.Env) &&
-		slices.EqualFunc(a.Toolchains, b.Toolchains, ledger.Toolchain.Same) && !strings.Contains(a.Command, "GITHUB_OUTPUT")
+	return sameCommand(a, b) && !strings.Contains(a.Command, "GITHUB_OUTPUT")
 }
+
+func sameCommand(a, b ledger.Step) bool {
+	return a.Command == b.Command && a.Pipefail == b.Pipefail && a.Cwd == b.Cwd && a.Role == b.Role && maps.Equal(a.Env, b.Env) &&
+		slices.EqualFunc(a.Toolchains, b.Toolchains, ledger.Toolchain.Same)
+}
+
+func samePackage(a, b ledger.Package) bool { return a.Manager == b.Manager && a.Name == b.Name }
 
 func appendUnless[T any](list, more []T, same func(a, b T) bool) []T {
 	for _, item := range more {

@@ -34,11 +34,12 @@ type Run struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	// turn is held for the length of a call, and guards the three fields below it.
+	// turn is held for the length of a call, and guards the four fields below it.
 	turn    sync.Mutex
 	job     *job
 	claimed bool
 	blocked *ledger.RunEnded
+	shared  *sharedSetUp
 
 	// These four belong to the current workspace, and to whoever works in it.
 	taker     *receipt.Taker

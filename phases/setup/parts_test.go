@@ -132,6 +132,25 @@ func TestAResumedRunRepeatsNoFinishedPart(t *testing.T) {
 	}
 }
 
+func TestPartsShareTheSetUpThatTheyHaveInCommon(t *testing.T) {
+	t.Parallel()
+	common := install("i", "sleep 1; rm level; mkdir -p ~/ro/a; chmod -R a-w ~/ro; touch made /opt/sag/dependencies/got; echo SET=1 >>$GITHUB_ENV")
+	shard := func(name string) ledger.Plan {
+		return part(name, common, install("j", "mkdir own "+name), check(name, `[ -e made -a -d ~/ro/a -a -e /opt/sag/dependencies/got -a ! -e level -a "$SET" = 1 ] && [ $(ls -d ?/ | wc -l) = 1 ]`))
+	}
+	b := openPlans(t.Context(), t, setup.Config{}, shard("a"), shard("b"), shard("c"))
+	card := b.shows("success, 3 passed · 3 parts; a: success, 1 passed; b: success, 1 passed; c: success, 1 passed")(b.Drive(t.Context()))
+	runs := 0
+	err := ledger.Read(card.Record, func(e ledger.Event) {
+		if started, ok := e.Payload.(*ledger.CommandStarted); ok && started.Step == "i" {
+			runs++
+		}
+	})
+	if err != nil || runs != 1 {
+		t.Errorf("the common step ran %d times, %v", runs, err)
+	}
+}
+
 // BenchmarkParts sets two equal parts beside one.
 func BenchmarkParts(b *testing.B) {
 	busy := func(name string) ledger.Plan { return part(name, check(name, "perl -e '$x++ for 1..2e8'")) }
