@@ -133,8 +133,7 @@ type Omission struct {
 
 // A Toolchain is a request for a compiler, interpreter or build tool.
 type Toolchain struct {
-	// Name is "java", "maven", "gradle", "python", "node", "go", "rust" or another name in
-	// the table of package sandbox/toolchain.
+	// Name is that of a toolchain which an ecosystem describes, such as "java" or "python".
 	Name string `json:"name"`
 	// Version is text: a prefix of whole components ("17", "3.10", "3.9.9"), or empty for any.
 	Version string `json:"version"`
@@ -179,6 +178,8 @@ type Installation struct {
 	Substituted bool      `json:"substituted,omitempty"`
 	Refused     []Refusal `json:"refused,omitempty"`
 	Cached      bool      `json:"cached,omitempty"`
+	// Unreachable is set when it could not be provided because a source did not answer.
+	Unreachable bool `json:"unreachable,omitempty"`
 }
 
 // A Refusal is a candidate that could not be used.
@@ -189,7 +190,7 @@ type Refusal struct {
 
 // A Package is installed inside one workspace, never in the shared cache.
 type Package struct {
-	// Manager is "apt", "conda", "pip" or "npm".
+	// Manager is "apt", "conda", or one that an ecosystem describes, such as "pip".
 	Manager string `json:"manager"`
 	// Name may carry a version in the manager's own syntax.
 	Name   string `json:"name"`
