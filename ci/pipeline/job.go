@@ -10,6 +10,9 @@ type Job struct {
 	Needs []string
 	// Cells has those that run on Linux. A job without a matrix has one.
 	Cells []Cell
+	// Skipped says why the job has no cells, as in "it runs only on Windows or macOS". Sample then shows what it would run.
+	Skipped string
+	Sample  *Cell
 }
 
 // A Cell is one job under one combination of its matrix.
@@ -43,10 +46,14 @@ type Step struct {
 	// Skipped has the condition, if it is false. Assumed has one that only a real run could
 	// decide, and that is taken to be true.
 	Skipped, Assumed string
+	// OnOtherEvent is set where Skipped would hold for a push to the default branch, or for a pull request.
+	OnOtherEvent bool
 	// Guard, where Assumed only compares what an earlier step wrote, is a line of bash that exits 0 unless it holds.
 	Guard string
 	// Optional is set when the job goes on after this step fails.
 	Optional bool
+	// Secret is set when its script or its own variables use a secret.
+	Secret bool
 
 	// Uses is the action as "name" or "owner/name", in lower case and without its version; With has its inputs.
 	Uses string
@@ -56,6 +63,8 @@ type Step struct {
 	Purpose  Purpose
 	Wants    []Want
 	Packages []ledger.Package
+	// Artifact is set for an action that hands files to a later job, or takes them from an earlier one.
+	Artifact *Artifact
 
 	// Run is a script for "bash -e". Shell is set when it was written for a shell that bash only stands in for.
 	Run, Shell string
@@ -66,6 +75,14 @@ type Step struct {
 	Env, Scope map[string]string
 	// Unknown lists the expressions in Run whose values only a real run has. They were left empty.
 	Unknown []string
+}
+
+// An Artifact is a set of files that jobs share.
+type Artifact struct {
+	// Name, for a download, may be a pattern of path.Match.
+	Name string
+	// Path is relative to the checkout. For an upload it is a folder, whose content is meant, or a glob of files; for a download, a folder.
+	Path string
 }
 
 // A Purpose is what an action that SAG cannot run is for.

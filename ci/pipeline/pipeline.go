@@ -17,7 +17,7 @@ import (
 // A Reader reads the files of one CI system. It runs nothing, and the files are untrusted.
 type Reader interface {
 	System() System
-	// Read returns the jobs that run for a push or a pull request, in the order written, as for a commit
+	// Read returns the jobs in the order written, as for a push or a pull request of a commit
 	// that has no secrets and misses every cache. Notes has a sentence for each thing that could not be read.
 	Read(Checkout) (jobs []Job, notes []string)
 }
@@ -53,23 +53,29 @@ func Read(reader Reader, checkout Checkout) (jobs []Job, notes []string) {
 	jobs, notes = reader.Read(checkout)
 	for _, job := range jobs {
 		for i := range job.Cells {
-			cell := &job.Cells[i]
-			cell.Job, cell.Source = path.Base(job.File)+": "+job.Name, cmp.Or(cell.Source, job.Source, job.File)
-			if cell.Name = cell.Job; len(cell.Matrix) > 0 {
-				cell.Name += " (" + cell.Combination() + ")"
-			}
-			for k := range cell.Steps {
-				step := &cell.Steps[k]
-				step.Source, step.Cwd = cmp.Or(step.Source, cell.Source), path.Clean(step.Cwd)
-				if step.Scope == nil && step.Run != "" {
-					step.Scope = map[string]string{}
-					maps.Copy(step.Scope, cell.Env)
-					maps.Copy(step.Scope, step.Env)
-				}
-			}
+			job.Cells[i].complete(job)
+		}
+		if job.Sample != nil {
+			job.Sample.complete(job)
 		}
 	}
 	return jobs, notes
+}
+
+func (c *Cell) complete(job Job) {
+	c.Job, c.Source = path.Base(job.File)+": "+job.Name, cmp.Or(c.Source, job.Source, job.File)
+	if c.Name = c.Job; len(c.Matrix) > 0 {
+		c.Name += " (" + c.Combination() + ")"
+	}
+	for i := range c.Steps {
+		step := &c.Steps[i]
+		step.Source, step.Cwd = cmp.Or(step.Source, c.Source), path.Clean(step.Cwd)
+		if step.Scope == nil && step.Run != "" {
+			step.Scope = map[string]string{}
+			maps.Copy(step.Scope, c.Env)
+			maps.Copy(step.Scope, step.Env)
+		}
+	}
 }
 
 // Cells returns the cells of all the jobs.

@@ -57,7 +57,7 @@ func TestJobsNameWhatTheyNeed(t *testing.T) {
 	}
 	want := []string{
 		"windows: 0, after ", "check / build: 1, after windows", "check / test: 1, after windows, check / build",
-		"each: 2, after check / build, check / test", "remote: 1, after ",
+		"each: 2, after check / build, check / test", "remote: 1, after ", "nightly: 0, after ",
 	}
 	if diff := cmp.Diff(want, got); diff != "" || notes != nil {
 		t.Fatal(diff, notes)

@@ -24,6 +24,8 @@ type run struct {
 	*reader
 	file           *file
 	github, inputs object
+	// others has the github contexts of all events that start the workflow.
+	others []object
 	// chain lists the files that led here, this one included.
 	chain []string
 	// caller is the job that calls a reusable workflow, and title the pattern of its name in GitHub's API.
@@ -59,7 +61,7 @@ func (r *run) job(job *actionlint.Job) *result {
 		"runner": object{"os": "Linux", "arch": "X64", "name": "sag", "environment": "github-hosted", "temp": runnerTemp, "tool_cache": toolCache},
 	}}
 	s.afterSkipped = done.afterSkipped
-	if holds, _ := s.condition(job.If); (!holds || done.afterSkipped && !statusFunction.MatchString(value(job.If))) && s.err == nil {
+	if holds, _ := s.condition(job.If); (!holds || done.afterSkipped && !statusFunction.MatchString(value(job.If))) && s.err == nil && !r.sampling {
 		done.skipped = true
 		return done
 	}
@@ -77,7 +79,7 @@ func (r *run) job(job *actionlint.Job) *result {
 	}
 	combinations := s.combinations(r.file, job.Strategy)
 	for i, combination := range combinations {
-		if s.fail(r.spend()); s.err != nil {
+		if s.fail(r.spend()); s.err != nil || r.sampling && i > 0 {
 			break
 		}
 		s.contexts["matrix"] = combination
@@ -90,11 +92,16 @@ func (r *run) job(job *actionlint.Job) *result {
 		}
 		cell.RunsOn = s.labels(job.RunsOn)
 		linux := !otherSystem.MatchString(cell.RunsOn)
-		if linux || len(job.Outputs) > 0 || r.declared != nil {
+		// The last cell serves as the sample of a job that has none on Linux.
+		sample := i == len(combinations)-1 && done.jobs == nil
+		if linux || sample || r.sampling || len(job.Outputs) > 0 || r.declared != nil {
 			r.fill(s, job, &cell, done.outputs)
 		}
-		if done.add(own); linux {
+		if linux || r.sampling {
 			done.add(own, cell)
+		} else if sample {
+			own.Skipped, own.Sample = "it runs only on Windows or macOS", &cell
+			done.add(own)
 		}
 	}
 	if s.err != nil {
@@ -111,7 +118,9 @@ func (r *result) add(job pipeline.Job, cells ...Cell) {
 		job.Cells = nil
 		at, r.jobs = len(r.jobs), append(r.jobs, job)
 	}
-	r.jobs[at].Cells = append(r.jobs[at].Cells, cells...)
+	if r.jobs[at].Cells = append(r.jobs[at].Cells, cells...); len(cells) > 0 {
+		r.jobs[at].Skipped, r.jobs[at].Sample = "", nil
+	}
 }
 
 var (
@@ -184,7 +193,7 @@ func (r *run) call(s *scope, job *actionlint.Job, own pipeline.Job, caller Cell,
 			}
 		}
 	}
-	inner := &run{reader: r.reader, file: f, github: r.github, inputs: inputs, chain: append(slices.Clip(r.chain), f.name), caller: own, title: r.titleOf(job) + "/"}
+	inner := &run{reader: r.reader, file: f, github: r.github, others: r.others, inputs: inputs, chain: append(slices.Clip(r.chain), f.name), caller: own, title: r.titleOf(job) + "/"}
 	for _, source := range f.jobs() {
 		for _, called := range inner.job(source).jobs {
 			for i := range called.Cells {
@@ -214,7 +223,7 @@ func (s *scope) enter(chain []string, name string, action bool) *file {
 
 // fill evaluates a job for one cell, and adds to known the job's outputs that need no run.
 func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
-	w := &stepper{scope: s, cell: cell, env: map[string]string{}, ids: map[string]bool{}}
+	w := &stepper{scope: s, events: r.others, cell: cell, env: map[string]string{}, ids: map[string]bool{}}
 	s.contexts["env"], s.secrets = nil, nil
 	for _, env := range []*actionlint.Env{r.file.Env, job.Env} {
 		maps.Copy(w.env, s.variables(env))

@@ -22,7 +22,8 @@ const maxSteps = 1000
 // A stepper evaluates the steps of one cell.
 type stepper struct {
 	*scope
-	cell *Cell
+	cell   *Cell
+	events []object
 	// env has the job's variables, with what earlier steps wrote to GITHUB_ENV.
 	env map[string]string
 	ids map[string]bool
@@ -67,7 +68,7 @@ func (w *stepper) steps(at frame, steps []*actionlint.Step) {
 		step := Step{Name: plain(w.string(source.Name)), Source: at.file.source(source.Pos), Assumed: at.assumed, Optional: w.flag(source.ContinueOnError)}
 		switch holds, sure := w.condition(source.If); {
 		case !holds:
-			step.Skipped = strings.Join(strings.Fields(source.If.Value), " ")
+			step.Skipped, step.OnOtherEvent = strings.Join(strings.Fields(source.If.Value), " "), w.holdsOnOtherEvent(source.If)
 		case !sure:
 			step.Assumed = strings.Join(strings.Fields(source.If.Value), " ")
 			step.Guard = w.guard(step.Assumed)
@@ -78,7 +79,7 @@ func (w *stepper) steps(at frame, steps []*actionlint.Step) {
 			if exec.Run != nil {
 				step.Source = at.file.source(exec.Run.Pos)
 			}
-			step.ID = w.id(value(source.ID))
+			step.ID, step.Secret = w.id(value(source.ID)), usesSecret(exec.Run, source.Env)
 			cwd := cmp.Or(w.string(exec.WorkingDirectory), at.cwd)
 			w.script(&step, w.string(exec.Run), cmp.Or(w.string(exec.Shell), at.shell), cwd, own, visible)
 			w.declare(value(exec.Run), step, !vague(cwd))
@@ -167,7 +168,7 @@ func (w *stepper) action(at frame, step Step, exec *actionlint.ExecAction, own, 
 	}
 	produced := w.setup(&step, ref, inputs, own, visible)
 	if !step.Known {
-		step.Purpose = purposeOf(step.Uses)
+		step.Purpose, step.Artifact = purposeOf(step.Uses), w.artifact(step, inputs)
 	}
 	w.cell.Steps = append(w.cell.Steps, step)
 	return outputs(func(name string) any {

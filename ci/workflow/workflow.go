@@ -52,6 +52,7 @@ func (Reader) System() pipeline.System {
 // Read implements [pipeline.Reader].
 func (Reader) Read(checkout pipeline.Checkout) (jobs []pipeline.Job, notes []string) {
 	r := newReader(checkout)
+	var skipped []skippedJob
 	entries, _ := fs.ReadDir(r.fsys, Folder)
 	for _, entry := range entries {
 		if ext := path.Ext(entry.Name()); ext != ".yml" && ext != ".yaml" {
@@ -63,19 +64,20 @@ func (Reader) Read(checkout pipeline.Checkout) (jobs []pipeline.Job, notes []str
 			continue
 		}
 		// A job is read under the first event that lets it run.
-		runs := make([]*run, 0, 3)
-		for _, event := range r.events(f) {
-			runs = append(runs, &run{reader: r, file: f, github: event, chain: []string{f.name}})
+		events := r.events(f)
+		runs := make([]*run, len(events))
+		for i, event := range events {
+			runs[i] = &run{reader: r, file: f, github: event, others: events, chain: []string{f.name}}
 		}
 		for _, job := range f.jobs() {
-			for _, run := range runs {
-				if result := run.job(job); !result.skipped {
-					jobs = append(jobs, result.jobs...)
-					break
-				}
+			if at := slices.IndexFunc(runs, func(run *run) bool { return !run.job(job).skipped }); at >= 0 {
+				jobs = append(jobs, runs[at].job(job).jobs...)
+			} else {
+				skipped = append(skipped, skippedJob{f, job, len(events) > 0})
 			}
 		}
 	}
+	jobs = append(jobs, r.samples(skipped)...)
 	return jobs, r.notes
 }
 
@@ -93,6 +95,8 @@ type reader struct {
 	patterns map[string]bool
 	// declared, if not nil, collects the scripts of every job, whatever its conditions and its system.
 	declared *Declared
+	// sampling is set while jobs are read that do not run: their first cell, whatever their conditions.
+	sampling bool
 }
 
 func newReader(c pipeline.Checkout) *reader {
