@@ -29,6 +29,7 @@ func (a *app) setupConfig(project string, asJSON bool) (envsetup.Config, error) 
 func envSetupCommand(a *app) *cobra.Command {
 	var job envsetup.Job
 	var every string
+	var parts []string
 	var drift, wait, asJSON bool
 	cmd := &cobra.Command{
 		Use:   "setup REPO",
@@ -52,6 +53,7 @@ func envSetupCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			config.Parts = parts
 			config.Setup.Budgets.Iterations = cmp.Or(job.Budget.Turns, config.Setup.Budgets.Iterations)
 			result, err := envsetup.Run(cmd.Context(), config, job)
 			if err != nil {
@@ -65,6 +67,7 @@ func envSetupCommand(a *app) *cobra.Command {
 	flags.BoolVar(&asJSON, "json", false, "print the result alone, as JSON")
 	flags.BoolVar(&drift, "drift", false, "act only if the file is missing, invalid or no longer validates, and no earlier set-up is waiting")
 	flags.StringVar(&job.ID, "id", "", "the job's name, which ends that of its branch; a job run again under it carries on (default random)")
+	flags.StringArrayVar(&parts, "part", nil, "set up only the part of this name, as sag plan shows it; may be repeated")
 	flags.StringVar(&job.Environment, "environment", "", "the environment to extend")
 	flags.StringVar(&job.Harness, "harness", "", "the Actor: auto, planner or model (SAG_ACTOR)")
 	flags.StringVar(&job.Model, "model", "", "the model of both agents (SAG_ACTION_MODEL)")
@@ -75,6 +78,7 @@ func envSetupCommand(a *app) *cobra.Command {
 	flags.StringVar(&every, "every", "", `with --server: store a schedule, such as "0 9 * * 1" (UTC), which runs in drift mode`)
 	cmd.MarkFlagsMutuallyExclusive("every", "wait")
 	cmd.MarkFlagsMutuallyExclusive("server", "id")
+	cmd.MarkFlagsMutuallyExclusive("server", "part")
 	return cmd
 }
 

@@ -23,6 +23,8 @@ type Config struct {
 	Setup   setup.Config
 	GitHub  GitHub
 	Secrets Secrets
+	// Parts, if set, names the parts of the repository that are set up; the default is all.
+	Parts []string
 	// Retries is how often a failed validation goes back to the set-up (5); below zero, never.
 	Retries int
 	// MaxDollars is the budget of a job that names none, and the most that one may name (30).

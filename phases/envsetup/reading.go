@@ -27,6 +27,11 @@ func (c Config) plans(files fs.FS, repo ledger.Repository) (plans []ledger.Plan,
 	if plans, err = c.Setup.Plan(files, repo); err != nil {
 		plans, err = planner.Plan(files, repo, c.Setup.Ecosystems, c.Setup.Readers...)
 	}
+	// An environment is one workspace, and a file that has its own verify is one part.
+	if err == nil && plans[0].Basis != ledger.BasisEnvironment {
+		plans, err = phases.SelectParts(plans, c.Parts)
+	}
+	plans = phases.MergeParts(plans)
 	given := slices.DeleteFunc(planner.Secrets(files, repo, c.Setup.Ecosystems, c.Setup.Readers...), func(name string) bool { return checkSecretName(name) != nil })
 	for i := range plans {
 		unset := func(env map[string]string) map[string]string {

@@ -37,15 +37,26 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 		return []ledger.Plan{planner.Complete(files, repo, own, c.Ecosystems, c.Readers...)}, nil
 	}
 
-	// A file without verify adds to what the repository says elsewhere, and its install replaces the one there.
+	// A file without verify adds to every part that the repository shows elsewhere, and its install replaces the one there.
 	plans, err := planner.Plan(files, repo, c.Ecosystems, c.Readers...)
 	if err != nil && len(own.Steps) == 0 {
 		return nil, fmt.Errorf("%s has no verify, and %w", recipe.EnvironmentFile, err)
 	}
-	plan := ledger.Plan{Basis: own.Basis}
-	if len(plans) > 0 {
-		plan = plans[0]
+	if len(plans) == 0 {
+		plans = []ledger.Plan{{Basis: own.Basis}}
 	}
+	for i := range own.Steps {
+		own.Steps[i].ID = "environment-" + own.Steps[i].ID
+	}
+	var extended []ledger.Plan
+	for _, part := range ledger.Parts(plans) {
+		extended = append(extended, planner.Complete(files, repo, extend(part[0], own), c.Ecosystems, c.Readers...))
+	}
+	return extended, nil
+}
+
+// extend adds to a plan what an environment file says.
+func extend(plan, own ledger.Plan) ledger.Plan {
 	at := slices.IndexFunc(plan.Steps, isTest)
 	if at < 0 {
 		at = len(plan.Steps)
@@ -53,9 +64,6 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 	before := plan.Steps[:at:at]
 	if slices.ContainsFunc(own.Steps, func(step ledger.Step) bool { return step.Name == "install" }) {
 		before = nil
-	}
-	for i := range own.Steps {
-		own.Steps[i].ID = "environment-" + own.Steps[i].ID
 	}
 	plan.Steps = slices.Concat(before, own.Steps, plan.Steps[at:])
 	plan.Terminals, plan.Departures = own.Terminals, append(plan.Departures, own.Departures...)
@@ -68,7 +76,7 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 			plan.Toolchains = append(plan.Toolchains, tool)
 		}
 	}
-	return []ledger.Plan{planner.Complete(files, repo, plan, c.Ecosystems, c.Readers...)}, nil
+	return plan
 }
 
 func isTest(step ledger.Step) bool { return step.Role == ledger.RoleTest }
