@@ -68,7 +68,7 @@ func runStep(ctx context.Context, run *phases.Run, id string) (phases.Result, er
 	if err != nil {
 		return phases.Result{}, err
 	}
-	return stepResult(run, receipt), nil
+	return withOutlook(run, stepResult(run, receipt)), nil
 }
 
 func runPlan(ctx context.Context, run *phases.Run) (phases.Result, error) {
@@ -87,14 +87,27 @@ func runPlan(ctx context.Context, run *phases.Run) (phases.Result, error) {
 	if last != nil {
 		result = stepResult(run, last)
 	}
-	if result.OK {
-		// The run goes on if no test ran, and the Actor should know why.
-		result.Text = strings.Join(append([]string{result.Text}, ci.Assess(run.Evidence()).Missing[ledger.PhaseTest]...), "\n")
-	}
+	result = withOutlook(run, result)
 	if len(run.Evidence().Earlier) > passes {
 		result.Text = "A clean pass ran in a fresh workspace, with only the repairs that were kept.\n" + result.Text
 	}
 	return result, nil
+}
+
+// withOutlook adds to the result of steps that passed why that does not end the run.
+func withOutlook(run *phases.Run, result phases.Result) phases.Result {
+	if !result.OK {
+		return result
+	}
+	a := ci.Assess(run.Evidence())
+	lines := append([]string{result.Text}, a.Missing[ledger.PhaseTest]...)
+	if next := a.Next(); next != nil {
+		lines = []string{result.Text, next.Problem}
+	} else if a.Tests != nil && a.Tests.Red() > 0 {
+		lines = append(lines, "Another step has red tests.")
+	}
+	result.Text = strings.Join(lines, "\n")
+	return result
 }
 
 // stepResult tells an Actor how a step ended: the causes first, then the end of the output.
