@@ -1,7 +1,6 @@
 package harvest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,30 +10,18 @@ import (
 	"strings"
 	"testing/fstest"
 
-	"github.com/google/go-github/v93/github"
-
 	"github.com/sag/sag/ci/workflow"
 	"github.com/sag/sag/ledger"
 )
 
 // addDeclared gives the steps of a run's logs what only its workflow says of them.
-func (a actions) addDeclared(ctx context.Context, run *github.WorkflowRun, jobs []*job) error {
-	name, _, _ := strings.Cut(run.GetPath(), "@")
+func (a actions) addDeclared(ctx context.Context, run workflowRun, jobs []*job) error {
+	name, _, _ := strings.Cut(run.Path, "@")
 	if path.Dir(name) != workflow.Folder {
 		return nil
 	}
-	files := &remoteFiles{files: fstest.MapFS{}, fetch: func(name string) (string, error) {
-		file, _, err := call(ctx, a.GitHub, func() (*github.RepositoryContent, *github.Response, error) {
-			file, _, response, err := a.api.Repositories.GetContents(ctx, a.owner, a.name, name, &github.RepositoryContentGetOptions{Ref: run.GetHeadSHA()})
-			return cmp.Or(file, &github.RepositoryContent{}), response, err
-		})
-		if err != nil {
-			return "", err
-		}
-		content, _ := file.GetContent() // a file too large to be sent reads as empty, which is noted
-		return content, nil
-	}}
-	declared, err := workflow.ReadDeclared(files, ledger.Repository{Name: a.name, Slug: a.owner + "/" + a.name, Commit: run.GetHeadSHA()}, name)
+	files := &remoteFiles{files: fstest.MapFS{}, fetch: func(name string) (string, error) { return a.file(ctx, run.Commit, name) }}
+	declared, err := workflow.ReadDeclared(files, ledger.Repository{Name: path.Base(a.repo), Slug: a.repo, Commit: run.Commit}, name)
 	for _, j := range jobs {
 		if err != nil {
 			j.note("%s cannot be read, so working directories and continue-on-error are unknown: %v.", name, err)

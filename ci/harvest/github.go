@@ -7,15 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v93/github"
-
+	"github.com/sag/sag/internal/githubapi"
 	"github.com/sag/sag/internal/lazy"
 )
 
@@ -34,9 +36,8 @@ type GitHub struct {
 }
 
 type actions struct {
-	GitHub
-	api         *github.Client
-	owner, name string
+	api  githubapi.Client
+	repo string
 }
 
 var (
@@ -46,22 +47,10 @@ var (
 
 // Harvest reads the runs of the request's commit, or of the newest that were pushed to the default branch.
 func (g GitHub) Harvest(ctx context.Context, req Request) (*Result, error) {
-	a := actions{GitHub: g}
-	var named bool
-	if a.owner, a.name, named = strings.Cut(req.Repo, "/"); !named || notInName.MatchString(a.owner) || notInName.MatchString(a.name) {
+	if owner, name, named := strings.Cut(req.Repo, "/"); !named || notInName.MatchString(owner) || notInName.MatchString(name) {
 		return nil, fmt.Errorf("%q is not a repository's owner/name", req.Repo)
 	}
-	options := []github.ClientOptionsFunc{github.WithHTTPClient(cmp.Or(g.Client, patient)), github.WithRateLimitRedirectionalEndpoints()}
-	if g.API != "" {
-		options = append(options, github.WithURLs(&g.API, nil))
-	}
-	if g.Token != "" {
-		options = append(options, github.WithAuthToken(g.Token))
-	}
-	var err error
-	if a.api, err = github.NewClient(options...); err != nil {
-		return nil, err
-	}
+	a := actions{githubapi.Client{API: g.API, Token: g.Token, HTTP: cmp.Or(g.Client, patient), Patience: g.Patience, Log: g.Log}, req.Repo}
 	commits, err := a.commits(ctx, req.Commit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", req.Repo, err)
@@ -81,42 +70,34 @@ func (a actions) commits(ctx context.Context, ref string) ([]string, error) {
 		return []string{ref}, nil
 	}
 	if ref != "" {
-		commit, _, err := call(ctx, a.GitHub, func() (string, *github.Response, error) {
-			return a.api.Repositories.GetCommitSHA1(ctx, a.owner, a.name, ref, "")
-		})
-		return []string{commit}, err
+		commit, err := githubapi.Get[struct{ SHA string }](ctx, a.api, githubapi.Path(a.repo, "commits", ref)+"?per_page=1")
+		return []string{commit.SHA}, explain(err)
 	}
-	repo, _, err := call(ctx, a.GitHub, func() (*github.Repository, *github.Response, error) {
-		return a.api.Repositories.Get(ctx, a.owner, a.name)
-	})
+	repo, err := githubapi.Get[githubapi.Repository](ctx, a.api, githubapi.Path(a.repo))
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
 	var commits []string
-	err = a.runs(ctx, github.ListWorkflowRunsOptions{Branch: repo.GetDefaultBranch(), Event: "push"}, func(run *github.WorkflowRun) bool {
-		if !slices.Contains(commits, run.GetHeadSHA()) {
-			commits = append(commits, run.GetHeadSHA())
+	err = a.runs(ctx, url.Values{"branch": {repo.DefaultBranch}, "event": {"push"}}, func(run workflowRun) bool {
+		if !slices.Contains(commits, run.Commit) {
+			commits = append(commits, run.Commit)
 		}
 		return len(commits) < maxCommits
 	})
 	return commits, err
 }
 
-func (a actions) runs(ctx context.Context, filter github.ListWorkflowRunsOptions, each func(*github.WorkflowRun) bool) error {
-	filter.Status = "completed"
-	return pages(ctx, a.GitHub, each, func(page github.ListOptions) ([]*github.WorkflowRun, *github.Response, error) {
-		filter.ListOptions = page
-		list, response, err := a.api.Actions.ListRepositoryWorkflowRuns(ctx, a.owner, a.name, &filter)
-		return cmp.Or(list, &github.WorkflowRuns{}).WorkflowRuns, response, err
-	})
+func (a actions) runs(ctx context.Context, filter url.Values, each func(workflowRun) bool) error {
+	filter.Set("status", "completed")
+	return explain(githubapi.Pages(ctx, a.api, githubapi.Path(a.repo, "actions/runs"), filter, "workflow_runs", each))
 }
 
 // jobs reads the latest run of each workflow on a commit. A pull request's run builds a merge, and is left out.
 func (a actions) jobs(ctx context.Context, commit string) ([]*job, error) {
-	var runs []*github.WorkflowRun
-	err := a.runs(ctx, github.ListWorkflowRunsOptions{HeadSHA: commit}, func(run *github.WorkflowRun) bool {
-		again := slices.ContainsFunc(runs, func(r *github.WorkflowRun) bool { return r.GetWorkflowID() == run.GetWorkflowID() })
-		if !again && !strings.HasPrefix(run.GetEvent(), "pull_request") && conclusions[run.GetConclusion()] != "" {
+	var runs []workflowRun
+	err := a.runs(ctx, url.Values{"head_sha": {commit}}, func(run workflowRun) bool {
+		again := slices.ContainsFunc(runs, func(r workflowRun) bool { return r.Workflow == run.Workflow })
+		if !again && !strings.HasPrefix(run.Event, "pull_request") && conclusions[run.Conclusion] != "" {
 			runs = append(runs, run)
 		}
 		return true
@@ -125,7 +106,7 @@ func (a actions) jobs(ctx context.Context, commit string) ([]*job, error) {
 	for i := 0; i < len(runs) && err == nil; i++ {
 		var jobs []*job
 		if jobs, err = a.jobsOf(ctx, runs[i]); err == nil {
-			err = a.addWorkflow(ctx, runs[i], jobs)
+			err = a.addDeclared(ctx, runs[i], jobs)
 		}
 		if err == nil {
 			err = a.addArtifacts(ctx, runs[i], jobs)
@@ -135,25 +116,21 @@ func (a actions) jobs(ctx context.Context, commit string) ([]*job, error) {
 	return all, err
 }
 
-func (a actions) jobsOf(ctx context.Context, run *github.WorkflowRun) ([]*job, error) {
-	var listed []*github.WorkflowJob
-	err := pages(ctx, a.GitHub, keep(&listed), func(page github.ListOptions) ([]*github.WorkflowJob, *github.Response, error) {
-		list, response, err := a.api.Actions.ListWorkflowJobs(ctx, a.owner, a.name, run.GetID(), &github.ListWorkflowJobsOptions{ListOptions: page})
-		return cmp.Or(list, &github.Jobs{}).Jobs, response, err
-	})
+func (a actions) jobsOf(ctx context.Context, run workflowRun) ([]*job, error) {
+	listed, err := githubapi.All[workflowJob](ctx, a.api, githubapi.Path(a.repo, "actions/runs", run.ID, "jobs"), nil, "jobs")
 	if err != nil {
-		return nil, err
+		return nil, explain(err)
 	}
 	var jobs []*job
 	for _, remote := range listed {
-		j := &job{name: remote.GetName(), conclusion: conclusions[remote.GetConclusion()], foreign: slices.ContainsFunc(remote.Labels, notLinux.MatchString)}
+		j := &job{name: remote.Name, conclusion: conclusions[remote.Conclusion], foreign: slices.ContainsFunc(remote.Labels, notLinux.MatchString)}
 		if j.conclusion == "" {
 			continue
 		}
-		if remote.GetHTMLURL() != "" {
-			j.refs = []string{remote.GetHTMLURL()}
+		if remote.URL != "" {
+			j.refs = []string{remote.URL}
 		}
-		err := a.download(ctx, a.api.Actions.GetWorkflowJobLogs, remote.GetID(), func(body io.Reader) (err error) {
+		err := a.download(ctx, githubapi.Path(a.repo, "actions/jobs", remote.ID, "logs"), func(body io.Reader) (err error) {
 			j.log, err = readLog(body)
 			return err
 		})
@@ -167,56 +144,34 @@ func (a actions) jobsOf(ctx context.Context, run *github.WorkflowRun) ([]*job, e
 	return jobs, nil
 }
 
-func (a actions) addWorkflow(ctx context.Context, run *github.WorkflowRun, jobs []*job) error {
-	name, _, _ := strings.Cut(run.GetPath(), "@")
-	if !strings.HasPrefix(name, ".github/") {
-		return nil
-	}
-	file, _, err := call(ctx, a.GitHub, func() (*github.RepositoryContent, *github.Response, error) {
-		file, _, response, err := a.api.Repositories.GetContents(ctx, a.owner, a.name, name, &github.RepositoryContentGetOptions{Ref: run.GetHeadSHA()})
-		return cmp.Or(file, &github.RepositoryContent{}), response, err
-	})
-	if err != nil && !errors.Is(err, errGone) {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	content, undecoded := file.GetContent()
-	steps, unparsed := readWorkflow(content)
-	for _, j := range jobs {
-		if cause := cmp.Or(err, undecoded, unparsed); cause != nil {
-			j.note("%s cannot be read, so working directories and continue-on-error are unknown: %v.", name, cause)
-		} else if j.log != nil {
-			j.log.annotate(steps, j.name)
-		}
-	}
-	return nil
+// file returns a file of a commit. One that is too large to be sent reads as empty.
+func (a actions) file(ctx context.Context, commit, name string) (string, error) {
+	file, err := githubapi.Get[struct{ Content []byte }](ctx, a.api, githubapi.Path(a.repo, "contents", name)+"?ref="+url.QueryEscape(commit))
+	return string(file.Content), explain(err)
 }
 
 // addArtifacts gives each job the reports that it alone uploaded.
-func (a actions) addArtifacts(ctx context.Context, run *github.WorkflowRun, jobs []*job) error {
-	var artifacts []*github.Artifact
-	err := pages(ctx, a.GitHub, keep(&artifacts), func(page github.ListOptions) ([]*github.Artifact, *github.Response, error) {
-		list, response, err := a.api.Actions.ListWorkflowRunArtifacts(ctx, a.owner, a.name, run.GetID(), &page)
-		return cmp.Or(list, &github.ArtifactList{}).Artifacts, response, err
-	})
+func (a actions) addArtifacts(ctx context.Context, run workflowRun, jobs []*job) error {
+	artifacts, err := githubapi.All[artifact](ctx, a.api, githubapi.Path(a.repo, "actions/runs", run.ID, "artifacts"), nil, "artifacts")
 	if err != nil {
-		return err
+		return explain(err)
 	}
 	// A run that was tried again lists each attempt's artifact, and the latest goes with its logs.
-	slices.SortFunc(artifacts, func(x, y *github.Artifact) int {
-		return cmp.Or(cmp.Compare(x.GetName(), y.GetName()), cmp.Compare(y.GetID(), x.GetID()))
+	slices.SortFunc(artifacts, func(x, y artifact) int {
+		return cmp.Or(cmp.Compare(x.Name, y.Name), cmp.Compare(y.ID, x.ID))
 	})
-	for _, artifact := range slices.CompactFunc(artifacts, func(x, y *github.Artifact) bool { return x.GetName() == y.GetName() }) {
+	for _, artifact := range slices.CompactFunc(artifacts, func(x, y artifact) bool { return x.Name == y.Name }) {
 		owners := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool {
-			return len(jobs) > 1 && (j.log == nil || !slices.Contains(j.log.artifacts, artifact.GetName()))
+			return len(jobs) > 1 && (j.log == nil || !j.log.uploaded(artifact.Name))
 		})
-		if len(owners) != 1 || artifact.GetExpired() || artifact.GetSizeInBytes() > maxArtifact {
+		if len(owners) != 1 || artifact.Expired || artifact.Size > maxArtifact {
 			continue
 		}
-		err := a.download(ctx, a.api.Actions.DownloadArtifact, artifact.GetID(), func(body io.Reader) error {
-			return owners[0].addArchive(artifact.GetName(), body)
+		err := a.download(ctx, githubapi.Path(a.repo, "actions/artifacts", artifact.ID, "zip"), func(body io.Reader) error {
+			return owners[0].addArtifact(artifact.Name, body)
 		})
 		if err != nil && !errors.Is(err, errGone) {
-			return fmt.Errorf("the artifact %q: %w", artifact.GetName(), err)
+			return fmt.Errorf("the artifact %q: %w", artifact.Name, err)
 		}
 	}
 	return nil
@@ -225,20 +180,36 @@ func (a actions) addArtifacts(ctx context.Context, run *github.WorkflowRun, jobs
 // maxArtifact is the size in bytes past which an artifact is taken for a build's product, and not fetched.
 const maxArtifact = 256 << 20
 
-func (j *job) addArchive(name string, body io.Reader) error {
-	file, err := os.CreateTemp("", "sag-artifact-")
+// uploaded reports whether the job made an artifact. One that is stored unzipped has its file's name, which may be given as a pattern.
+func (l *jobLog) uploaded(name string) bool {
+	return slices.ContainsFunc(l.artifacts, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name)
+		return matches || pattern == name
+	})
+}
+
+// addArtifact reads the reports in a zip file, or a report that was uploaded with "archive: false".
+func (j *job) addArtifact(name string, body io.Reader) error {
+	dir, err := os.MkdirTemp("", "sag-artifact-")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer os.RemoveAll(dir)
+	file, err := os.Create(filepath.Join(dir, "artifact.xml"))
+	if err != nil {
+		return err
+	}
 	defer file.Close()
 	size, err := io.Copy(file, body)
 	if err != nil {
 		return err
 	}
-	archive, err := zip.NewReader(file, size)
+	var files fs.FS
+	if files, err = zip.NewReader(file, size); errors.Is(err, zip.ErrFormat) && path.Ext(name) == ".xml" {
+		files, err = os.DirFS(dir), nil
+	}
 	if err == nil {
-		reports, unread := readReports(archive)
+		reports, unread := readReports(files)
 		j.reports, err = append(j.reports, reports...), unread
 	}
 	if err != nil {
@@ -248,10 +219,10 @@ func (j *job) addArchive(name string, body io.Reader) error {
 }
 
 // download follows GitHub's redirect to storage, without the token.
-func (a actions) download(ctx context.Context, locate func(context.Context, string, string, int64, int) (*url.URL, *github.Response, error), id int64, use func(io.Reader) error) error {
-	address, _, err := call(ctx, a.GitHub, func() (*url.URL, *github.Response, error) { return locate(ctx, a.owner, a.name, id, 2) })
+func (a actions) download(ctx context.Context, resource string, use func(io.Reader) error) error {
+	address, err := a.api.Locate(ctx, resource)
 	if err != nil {
-		return err
+		return explain(err)
 	}
-	return get(ctx, a.Client, address.String(), "", "", use)
+	return get(ctx, a.api.HTTP, address, "", "", use)
 }

@@ -1,28 +1,31 @@
 package harvest
 
 import (
-	"context"
 	"fmt"
 	"net/http"
-
-	"github.com/google/go-github/v93/github"
 
 	"github.com/sag/sag/internal/githubapi"
 )
 
-func (g GitHub) waiting() githubapi.Options {
-	return githubapi.Options{Patience: g.Patience, Log: g.Log}
+type workflowRun struct {
+	ID                      int64
+	Workflow                int64  `json:"workflow_id"`
+	Commit                  string `json:"head_sha"`
+	Event, Conclusion, Path string
 }
 
-// call makes a request, and makes it again after a rate limit or a fault of the server.
-func call[T any](ctx context.Context, g GitHub, request func() (T, *github.Response, error)) (T, *github.Response, error) {
-	v, response, err := githubapi.Call(ctx, g.waiting(), request)
-	return v, response, explain(err)
+type workflowJob struct {
+	ID               int64
+	Name, Conclusion string
+	URL              string `json:"html_url"`
+	Labels           []string
 }
 
-// pages hands each item of a list to each, until that returns false.
-func pages[T any](ctx context.Context, g GitHub, each func(T) bool, list func(github.ListOptions) ([]T, *github.Response, error)) error {
-	return explain(githubapi.Pages(ctx, g.waiting(), each, list))
+type artifact struct {
+	ID      int64
+	Name    string
+	Expired bool
+	Size    int64 `json:"size_in_bytes"`
 }
 
 // explain says what a refusal means for a harvest.
@@ -34,11 +37,4 @@ func explain(err error) error {
 		return fmt.Errorf("set GITHUB_TOKEN to a token that may read the repository's actions: %w", err)
 	}
 	return err
-}
-
-func keep[T any](all *[]T) func(T) bool {
-	return func(item T) bool {
-		*all = append(*all, item)
-		return true
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -45,8 +46,10 @@ type jenkinsReport struct {
 }
 
 const (
-	buildTree  = "number,result,actions[lastBuiltRevision[SHA1],remoteUrls]"
-	suitesTree = "suites[cases[className,name,status]]"
+	// listedBuilds is the most that a job's "builds" holds.
+	listedBuilds = 100
+	buildTree    = "number,result,actions[lastBuiltRevision[SHA1],remoteUrls]"
+	suitesTree   = "suites[cases[className,name,status]]"
 )
 
 var (
@@ -68,48 +71,104 @@ func (j Jenkins) Harvest(ctx context.Context, req Request) (*Result, error) {
 	}
 	m := jobAndBuild().FindStringSubmatch(address.EscapedPath())
 	j.URL = address.Scheme + "://" + address.Host + m[1]
-	var list struct{ Builds []jenkinsBuild }
-	if m[2] == "" {
-		err = j.json(ctx, "", "builds["+buildTree+"]", &list)
-	} else {
-		list.Builds = make([]jenkinsBuild, 1)
-		err = j.json(ctx, "/"+m[2], buildTree, &list.Builds[0])
+	listed, err := j.builds(ctx, m[2], req.Commit)
+	if err != nil {
+		return nil, err
 	}
+	slug, err := j.repository(listed, req)
 	if err != nil {
 		return nil, err
 	}
 	var commits []string
 	builds := map[string]jenkinsBuild{}
-	for _, build := range list.Builds {
-		_, commit := build.source(req.Repo)
-		if commit != "" && jenkinsResults[build.Result] != "" && strings.HasPrefix(commit, req.Commit) && !slices.Contains(commits, commit) {
-			commits, builds[commit] = append(commits, commit), build
+	for _, build := range listed {
+		built := build.checkouts(req.Commit)[slug]
+		if len(built) > 1 && len(commits) == 0 {
+			return nil, fmt.Errorf("build %d checked %s out at %s: choose the commit with --ref", build.Number, slug, strings.Join(built, " and "))
+		}
+		if len(built) == 1 && !slices.Contains(commits, built[0]) {
+			commits, builds[built[0]] = append(commits, built[0]), build
 		}
 	}
 	if len(commits) == 0 {
-		return nil, fmt.Errorf("%s has no finished build of %s", j.URL, cmp.Or(req.Commit, "a git commit"))
+		return nil, fmt.Errorf("%s has no finished build of %s", j.URL, cmp.Or(strings.TrimSpace(req.Repo+" "+req.Commit), "a git commit"))
 	}
 	return newest(commits, func(commit string) (*Result, error) {
 		one, err := j.job(ctx, builds[commit])
 		if err != nil {
 			return nil, err
 		}
-		slug, _ := builds[commit].source(req.Repo)
 		return assemble(Request{Repo: cmp.Or(req.Repo, slug), Commit: commit, Cell: req.Cell, Command: req.Command}, []*job{one})
 	})
 }
 
-// source returns what the build checked out. A pipeline also checks out its shared libraries,
-// and does that first; a mirror may have another owner.
-func (b jenkinsBuild) source(repo string) (slug, commit string) {
+// builds returns the build with a number, or else the job's newest. Jenkins loads the rest from
+// disk, so they are asked for only if a commit is not among those.
+func (j Jenkins) builds(ctx context.Context, number, commit string) ([]jenkinsBuild, error) {
+	if number != "" {
+		var build jenkinsBuild
+		err := j.json(ctx, "/"+number, buildTree, &build)
+		return []jenkinsBuild{build}, err
+	}
+	var page struct {
+		Builds, AllBuilds []jenkinsBuild
+		Jobs              []struct{ Name string }
+	}
+	if err := j.json(ctx, "", "jobs[name],builds["+buildTree+"]", &page); err != nil {
+		return nil, err
+	}
+	if len(page.Builds) == 0 && len(page.Jobs) > 0 {
+		example := max(slices.IndexFunc(page.Jobs, func(job struct{ Name string }) bool { return job.Name == "main" || job.Name == "master" }), 0)
+		return nil, fmt.Errorf("%s is a folder or a multibranch project: give the address of one of its jobs, such as %[1]s/job/%s", j.URL, url.PathEscape(page.Jobs[example].Name))
+	}
+	if commit == "" || len(page.Builds) < listedBuilds || slices.ContainsFunc(page.Builds, func(b jenkinsBuild) bool { return len(b.checkouts(commit)) > 0 }) {
+		return page.Builds, nil
+	}
+	err := j.json(ctx, "", "allBuilds["+buildTree+"]", &page)
+	return page.AllBuilds, err
+}
+
+// checkouts maps each "owner/name" that a finished build checked out to its commits that start with prefix.
+func (b jenkinsBuild) checkouts(prefix string) map[string][]string {
+	found := map[string][]string{}
 	for _, action := range b.Actions {
+		commit := action.LastBuiltRevision.SHA1
+		if jenkinsResults[b.Result] == "" || commit == "" || !strings.HasPrefix(commit, prefix) {
+			continue
+		}
 		for _, remote := range action.RemoteUrls {
-			if m := slugOfURL().FindStringSubmatch(remote); m != nil && (repo == "" || strings.EqualFold(path.Base(m[1]), path.Base(repo))) {
-				slug, commit = m[1], action.LastBuiltRevision.SHA1
+			if m := slugOfURL().FindStringSubmatch(remote); m != nil && !slices.Contains(found[m[1]], commit) {
+				found[m[1]] = append(found[m[1]], commit)
 			}
 		}
 	}
-	return slug, commit
+	return found
+}
+
+// repository says which of the builds' checkouts is the project, or "" if there is none. Pipelines also
+// check out shared libraries and deployment repositories, in any order; a mirror may have another owner.
+func (j Jenkins) repository(builds []jenkinsBuild, req Request) (string, error) {
+	all := map[string][]string{}
+	for _, build := range builds {
+		maps.Copy(all, build.checkouts(req.Commit))
+	}
+	slugs := slices.Sorted(maps.Keys(all))
+	if i := slices.IndexFunc(slugs, func(slug string) bool { return strings.EqualFold(slug, req.Repo) }); i >= 0 {
+		return slugs[i], nil
+	}
+	named := slices.DeleteFunc(slices.Clone(slugs), func(slug string) bool {
+		if req.Repo != "" {
+			return !strings.EqualFold(path.Base(slug), path.Base(req.Repo))
+		}
+		return len(slugs) > 1 && !strings.Contains(strings.ToLower(j.URL)+"/", "/job/"+strings.ToLower(path.Base(slug))+"/")
+	})
+	switch {
+	case len(named) == 1:
+		return named[0], nil
+	case len(slugs) == 0:
+		return "", nil
+	}
+	return "", fmt.Errorf("%s checks out %s: name the project's repository, as OWNER/NAME", j.URL, strings.Join(slugs, ", "))
 }
 
 func (j Jenkins) job(ctx context.Context, build jenkinsBuild) (*job, error) {

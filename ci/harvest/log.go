@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -172,7 +173,11 @@ func (l *jobLog) introduce() {
 		}
 	}
 	if strings.HasPrefix(title, "actions/upload-artifact@") {
-		l.artifacts = append(l.artifacts, cmp.Or(inputs["name"], "artifact"))
+		name := cmp.Or(inputs["name"], "artifact")
+		if strings.EqualFold(inputs["archive"], "false") {
+			name = path.Base(inputs["path"])
+		}
+		l.artifacts = append(l.artifacts, name)
 	}
 	if arguments := inputs["arguments"]; arguments != "" && strings.HasPrefix(title, "gradle/") {
 		step.script = "./gradlew " + arguments

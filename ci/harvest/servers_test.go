@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,6 +30,9 @@ type fakeGitHub struct {
 	workflow string
 	// limits are handed out before any answer.
 	limits []func(http.ResponseWriter)
+	// unzipped has the report uploaded with "archive: false". busy is how often the storage fails first.
+	unzipped bool
+	busy     int
 }
 
 func (g *fakeGitHub) start(t *testing.T) GitHub {
@@ -42,9 +47,18 @@ func (g *fakeGitHub) start(t *testing.T) GitHub {
 		"/jobs/11": strings.ReplaceAll(actionsLog(commitA, "mvn -B verify -Djdk=17", mavenOutput, "windows"), "Tests run: 3", "Tests run: 9"),
 		"/jobs/12": actionsLog(commitA, "mvn -B verify -Djdk=17", mavenOutput, "linux"), "/artifacts/5": archive.String(),
 	}
+	report := "linux"
+	if g.unzipped {
+		report, stored["/artifacts/5"] = "junit.xml", tideReport
+		stored["/jobs/12"] = regexp.MustCompile(`(?m)^(.*  )name: linux`).ReplaceAllString(stored["/jobs/12"], "${1}path: target/*.xml\n${1}archive: false")
+	}
 	storage := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
 			t.Error("the token was sent to the storage")
+		}
+		if g.busy--; g.busy >= 0 {
+			http.Error(w, "ServerBusy", http.StatusServiceUnavailable)
+			return
 		}
 		fmt.Fprint(w, stored[r.URL.Path])
 	}))
@@ -65,6 +79,10 @@ func (g *fakeGitHub) start(t *testing.T) GitHub {
 	const repo = "/api/v3/repos/acme/tide"
 	mux := http.NewServeMux()
 	mux.HandleFunc(repo, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"default_branch":"trunk"}`) })
+	mux.HandleFunc("/api/v3/repos/acme/renamed/", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, strings.Replace(r.RequestURI, "renamed", "tide", 1), http.StatusMovedPermanently)
+	})
+	mux.HandleFunc(repo+"/commits/release/1.0", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"sha":%q}`, commitA) })
 	mux.HandleFunc(repo+"/actions/runs", func(w http.ResponseWriter, r *http.Request) {
 		list(w, r, "workflow_runs", map[string][]object{
 			"trunk": {run(2, commitB, "push"), run(1, commitA, "push")},
@@ -79,7 +97,7 @@ func (g *fakeGitHub) start(t *testing.T) GitHub {
 			object{"id": id*10 + 3, "name": "deploy", "conclusion": "skipped"})
 	})
 	mux.HandleFunc(repo+"/actions/runs/{run}/artifacts", func(w http.ResponseWriter, r *http.Request) {
-		list(w, r, "artifacts", object{"id": 4, "name": "windows", "expired": true}, object{"id": 5, "name": "linux", "expired": r.PathValue("run") != "1"})
+		list(w, r, "artifacts", object{"id": 4, "name": "windows", "expired": true}, object{"id": 5, "name": report, "expired": r.PathValue("run") != "1"})
 	})
 	mux.HandleFunc(repo+"/actions/{kind}/{id}/{what}", func(w http.ResponseWriter, r *http.Request) {
 		if name := "/" + r.PathValue("kind") + "/" + r.PathValue("id"); stored[name] != "" {
@@ -137,6 +155,20 @@ func TestGitHubPicksTheNewestUsableCommit(t *testing.T) {
 	}
 	if result.Task.SHA != commitA || result.Task.Steps[0].Cwd != "core" || len(result.Target.Cells) != 2 {
 		t.Errorf("got %+v\nand %+v", result.Task, result.Target)
+	}
+}
+
+func TestGitHubFindsTheReports(t *testing.T) {
+	for name, test := range map[string]struct {
+		github fakeGitHub
+		repo   string
+	}{
+		"unzipped": {fakeGitHub{unzipped: true}, "acme/tide"}, "busy storage": {fakeGitHub{busy: 1}, "acme/tide"}, "renamed": {repo: "acme/renamed"},
+	} {
+		result, err := test.github.start(t).Harvest(t.Context(), Request{Repo: test.repo, Commit: "release/1.0"})
+		if err != nil || len(result.Target.Matched().ExecutedIDs) != 3 {
+			t.Errorf("%s: %v, %s", name, err, jsonOf(t, result))
+		}
 	}
 }
 
@@ -223,5 +255,50 @@ func TestJenkins(t *testing.T) {
 	}
 	if _, err := (Jenkins{URL: server.URL + job}).Harvest(t.Context(), Request{}); err == nil || !strings.Contains(err.Error(), "403") {
 		t.Errorf("without a token: %v", err)
+	}
+}
+
+func TestJenkinsFindsTheProjectAndItsBuild(t *testing.T) {
+	build := func(commit string, repos ...string) object {
+		actions := []object{{"lastBuiltRevision": object{"SHA1": commit}, "remoteUrls": []string{"git@git.example.org:acme/tide.git"}}}
+		for _, repo := range repos {
+			actions = append(actions, object{"lastBuiltRevision": object{"SHA1": strings.Repeat("c", 40)}, "remoteUrls": []string{"https://git.example.org/" + repo}})
+		}
+		return object{"number": 1, "result": "SUCCESS", "actions": actions}
+	}
+	jobs := map[string][]object{
+		"tide": {build(commitA, "acme/gitops")}, "nightly": {build(commitA, "acme/gitops")}, "pages": {build(commitA, "acme/tide")},
+		"busy": append(slices.Repeat([]object{build(commitB)}, 100), build(commitA)),
+	}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name, page, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/job/"), "/")
+		switch builds := jobs[name]; {
+		case page == "1/consoleText":
+			fmt.Fprint(w, "+ mvn -B verify\n"+mavenOutput+"Finished: SUCCESS\n")
+		case page != "api/json":
+			http.NotFound(w, r)
+		case builds == nil:
+			fmt.Fprint(w, `{"jobs":[{"name":"PR-7"},{"name":"main"}]}`)
+		case strings.Contains(r.FormValue("tree"), "allBuilds["):
+			_ = json.NewEncoder(w).Encode(object{"allBuilds": builds})
+		default:
+			_ = json.NewEncoder(w).Encode(object{"builds": builds[:min(len(builds), 100)]})
+		}
+	}))
+	defer server.Close()
+	for _, test := range []struct {
+		job     string
+		req     Request
+		problem string
+	}{
+		{job: "tide"}, {job: "nightly", problem: "checks out acme/gitops, acme/tide: name"},
+		{job: "nightly", req: Request{Repo: "acme/tide"}}, {job: "nightly", req: Request{Commit: commitA[:8]}},
+		{job: "pages", problem: "--ref"}, {job: "busy", req: Request{Commit: commitA}}, {job: "branches", problem: "/job/branches/job/main"},
+	} {
+		result, err := Jenkins{URL: server.URL + "/job/" + test.job}.Harvest(t.Context(), test.req)
+		if err == nil && (test.problem != "" || result.Task.Repo != "acme/tide" || result.Task.SHA != commitA) ||
+			err != nil && (test.problem == "" || !strings.Contains(err.Error(), test.problem)) {
+			t.Errorf("%+v: %v, %s", test, err, jsonOf(t, result))
+		}
 	}
 }

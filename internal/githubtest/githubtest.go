@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -32,6 +33,12 @@ type Server struct {
 	// Mu guards the fields below.
 	Mu    sync.Mutex
 	Pulls []*Pull
+	// Labelled has the open issues that carry a label.
+	Labelled []Labelled
+	// Signatures and MergeQueue are rules of every default branch.
+	Signatures, MergeQueue bool
+	// ReadOnly names the lists, such as "issues", to which an App's token may not add.
+	ReadOnly []string
 	// Intercept, if set, sees each authenticated request to the API first, and returns true if it has answered.
 	Intercept func(http.ResponseWriter, *http.Request) bool
 
@@ -39,6 +46,8 @@ type Server struct {
 	appKey *rsa.PublicKey
 	// tokens maps each token of the App's to the name of the repository that it is for.
 	tokens map[string]string
+	// verified has the commits that GitHub has signed.
+	verified []string
 }
 
 // New starts a server that ends with the test.
@@ -48,6 +57,8 @@ func New(t testing.TB) *Server {
 	s.Mux.HandleFunc("GET /api/v3/repos/{owner}/{repo}/git/ref/{ref...}", s.getRef)
 	s.Mux.HandleFunc("GET /api/v3/repos/{owner}/{repo}/pulls", s.listPulls)
 	s.Mux.HandleFunc("POST /api/v3/repos/{owner}/{repo}/pulls", s.createPull)
+	s.serveCommits()
+	s.serveLabels()
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	s.URL, s.API = server.URL, server.URL+"/api/v3"
@@ -110,6 +121,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusUnauthorized, "Bad credentials")
 	case strings.HasPrefix(path, "/repos/") && (missing != nil || !s.allows(token, parts[1])):
 		Refuse(w, http.StatusNotFound, "Not Found")
+	case r.Method == http.MethodPost && token != Token && slices.Contains(s.ReadOnly, parts[2]):
+		Refuse(w, http.StatusForbidden, "Resource not accessible by integration")
 	case s.Intercept == nil || !s.Intercept(w, r):
 		s.Mux.ServeHTTP(w, r)
 	}

@@ -24,7 +24,7 @@ func (s *Server) ServeIssues() Issues {
 		Answer(w, http.StatusOK, shown)
 	}))
 	s.Mux.HandleFunc("PUT"+repo+"/pulls/{number}/merge", s.withPull(s.merge))
-	s.Mux.HandleFunc("POST /api/graphql", s.markReady)
+	s.Mux.HandleFunc("POST /api/graphql", s.mutate)
 	return issues
 }
 
@@ -73,6 +73,10 @@ func (s *Server) merge(w http.ResponseWriter, r *http.Request, p *Pull) {
 		Refuse(w, http.StatusMethodNotAllowed, "Pull Request is not mergeable")
 	case asked.SHA != "" && asked.SHA != head:
 		Refuse(w, http.StatusConflict, "Head branch was modified. Review and try the merge again.")
+	case s.Signatures && !s.isSigned(head):
+		Refuse(w, http.StatusMethodNotAllowed, "Repository rule violations found\n\nCommits must have verified signatures.\n\n")
+	case s.MergeQueue:
+		Refuse(w, http.StatusMethodNotAllowed, "Repository rule violations found\n\nChanges must be made through the merge queue\n\n")
 	default:
 		_, err := s.Git(p.Repo, "update-ref", "refs/heads/"+p.Base, head)
 		p.SHA, p.Closed, p.Merged = head, true, true
@@ -80,14 +84,19 @@ func (s *Server) merge(w http.ResponseWriter, r *http.Request, p *Pull) {
 	}
 }
 
-// markReady knows one mutation. As in GraphQL, an error is no HTTP error.
-func (s *Server) markReady(w http.ResponseWriter, r *http.Request) {
+// mutate knows two mutations. As in GraphQL, an error is no HTTP error.
+func (s *Server) mutate(w http.ResponseWriter, r *http.Request) {
 	var asked struct {
 		Query     string
-		Variables struct{ ID string }
+		Variables struct{ ID, Head string }
 	}
 	_ = json.NewDecoder(r.Body).Decode(&asked)
 	i := slices.IndexFunc(s.Pulls, func(p *Pull) bool { return nodeID(p) == asked.Variables.ID })
+	if i >= 0 && strings.Contains(asked.Query, "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head})") && asked.Variables.Head == s.Head(s.Pulls[i].Repo, s.Pulls[i].Head) {
+		s.Pulls[i].Queued = true
+		Answer(w, http.StatusOK, object{"data": object{"enqueuePullRequest": object{}}})
+		return
+	}
 	if i < 0 || !strings.Contains(asked.Query, "markPullRequestReadyForReview(input: {pullRequestId: $id})") {
 		Answer(w, http.StatusOK, object{"errors": []object{{"message": "Could not resolve to a node"}}})
 		return

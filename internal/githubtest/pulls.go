@@ -13,10 +13,10 @@ import (
 
 // A Pull is a pull request. While it is open, its commit is that of its Head branch.
 type Pull struct {
-	Repo                    string
-	Number                  int
-	Title, Body, Head, Base string
-	Draft, Closed, Merged   bool
+	Repo                          string
+	Number                        int
+	Title, Body, Head, Base       string
+	Draft, Closed, Merged, Queued bool
 	// Fork is the "owner/name" that holds Head, if that is another repository.
 	Fork string
 	// SHA is the commit at which it was last seen open.

@@ -1,8 +1,9 @@
-// Package jiratest is a Jira on loopback for tests: the comments of version 2 of the REST API.
+// Package jiratest is a Jira on loopback for tests: the comments, projects and statuses of version 2 of the REST API.
 package jiratest
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -17,6 +18,8 @@ import (
 const (
 	Email = "bot@example.com"
 	Token = "jira-test-token"
+	// ScopedToken works only at the gateway.
+	ScopedToken = "jira-test-scoped-token"
 )
 
 // pageSize is small, as Jira may cap maxResults below what is asked for.
@@ -26,6 +29,7 @@ const pageSize = 2
 type Server struct {
 	URL string
 
+	mux      *http.ServeMux
 	mu       sync.Mutex
 	comments map[string][]string
 	// limit is that which the next request sets off, and limited when the last one ends.
@@ -39,10 +43,25 @@ func New(t testing.TB) *Server {
 	s := &Server{comments: map[string][]string{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/rest/api/2/issue/{key}/comment", s.serve)
+	mux.HandleFunc("GET /rest/api/2/project/{key}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{}`) })
+	mux.HandleFunc("GET /rest/api/2/status/3", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"id":"3","name":"In Progress"}`) })
+	s.mux = mux
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	s.URL = server.URL
 	return s
+}
+
+// Cloud makes the server a site of Jira Cloud, and returns the address of its gateway.
+func (s *Server) Cloud() string {
+	s.mux.HandleFunc("GET /_edge/tenant_info", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"cloudId":"c10d"}`) })
+	s.mux.Handle("/gateway/ex/jira/c10d/", http.StripPrefix("/gateway/ex/jira/c10d", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if email, token, _ := r.BasicAuth(); token == ScopedToken {
+			r.SetBasicAuth(email, Token)
+		}
+		s.mux.ServeHTTP(w, r)
+	})))
+	return s.URL + "/gateway"
 }
 
 // AddIssue makes an issue.

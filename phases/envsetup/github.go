@@ -17,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/go-github/v93/github"
-
 	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/internal/githubapi"
 )
@@ -34,18 +32,20 @@ type GitHub struct {
 }
 
 // Client returns a client for the repository "owner/name". As an App's, it lasts for an hour.
-func (g GitHub) Client(ctx context.Context, repo string) (*github.Client, error) {
+func (g GitHub) Client(ctx context.Context, repo string) (githubapi.Client, error) {
 	token, err := g.token(ctx, repo)
-	if err != nil {
-		return nil, err
-	}
-	return g.client(token)
+	return g.client(token), err
 }
 
-func (g GitHub) api() string { return cmp.Or(g.API, "https://api.github.com") }
+func (g GitHub) api() string { return strings.TrimRight(cmp.Or(g.API, githubapi.DefaultAPI), "/") }
 
-func (g GitHub) client(token string) (*github.Client, error) {
-	return github.NewClient(github.WithTimeout(time.Minute), github.WithAuthToken(token), github.WithEnterpriseURLs(g.api(), g.api()))
+// client takes an Enterprise server's address with or without its /api/v3.
+func (g GitHub) client(token string) githubapi.Client {
+	api := g.api()
+	if !strings.HasSuffix(api, "/api/v3") && !strings.Contains(api, "//api.") && !strings.Contains(api, ".api.") {
+		api += "/api/v3"
+	}
+	return githubapi.Client{API: api, Token: token}
 }
 
 // Web returns the URL of the server that holds the repositories.
@@ -71,23 +71,17 @@ func (g GitHub) token(ctx context.Context, repo string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	app, err := g.client(signed)
-	if err != nil {
-		return "", err
-	}
-	owner, name, _ := strings.Cut(repo, "/")
-	installation, err := call(ctx, func() (*github.Installation, *github.Response, error) {
-		return app.Apps.GetRepositoryInstallation(ctx, owner, name)
-	})
+	app := g.client(signed)
+	installation, err := githubapi.Get[struct{ ID int64 }](ctx, app, githubapi.Path(repo, "installation"))
 	if githubapi.Status(err) == http.StatusNotFound {
 		return "", fmt.Errorf("the GitHub App %s is not installed on %s: %w", g.AppID, repo, err)
 	} else if err != nil {
 		return "", err
 	}
-	token, err := call(ctx, func() (*github.InstallationToken, *github.Response, error) {
-		return app.Apps.CreateInstallationToken(ctx, installation.GetID(), &github.InstallationTokenOptions{Repositories: []string{name}})
-	})
-	return token.GetToken(), err
+	_, name, _ := strings.Cut(repo, "/")
+	var granted struct{ Token string }
+	_, err = app.Call(ctx, http.MethodPost, fmt.Sprintf("/app/installations/%d/access_tokens", installation.ID), map[string]any{"repositories": []string{name}}, &granted)
+	return granted.Token, err
 }
 
 // jwt returns the App's own token. It is dated a minute back, against a clock that runs ahead.
@@ -106,11 +100,6 @@ func (g GitHub) jwt(now time.Time) (string, error) {
 	digest := sha256.Sum256([]byte(body))
 	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:])
 	return body + "." + encode(signature), err
-}
-
-func call[T any](ctx context.Context, request func() (T, *github.Response, error)) (T, error) {
-	v, _, err := githubapi.Call(ctx, githubapi.Options{}, request)
-	return v, err
 }
 
 // A place is where a repository is: in a folder, or as a slug on the configured GitHub.

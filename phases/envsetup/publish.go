@@ -6,19 +6,20 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/google/go-github/v93/github"
-
 	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/internal/githubapi"
+	"github.com/sag/sag/internal/lazy"
 )
 
 const title = "Add a validated development environment"
 
 // findEarlier ends a job whose own pull request is there already, and in drift mode one for which another set-up is waiting.
+// It fails a job whose token could not publish, before anything is spent.
 func (j *job) findEarlier(ctx context.Context) error {
 	branch := BranchPrefix + j.ID
 	if j.place.folder != "" {
@@ -32,10 +33,13 @@ func (j *job) findEarlier(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := api.CheckRights(ctx, j.place.slug, githubapi.Contents, githubapi.Pulls); err != nil {
+		return err
+	}
 	own, err := findPull(ctx, api, j.place.slug, branch)
 	if own != nil {
-		j.result.Base, j.result.Branch = own.GetBase().GetRef(), branch
-		if found := regexp.MustCompile(validatedCommit).FindStringSubmatch(own.GetBody()); found != nil {
+		j.result.Base, j.result.Branch = own.Base.Ref, branch
+		if found := regexp.MustCompile(validatedCommit).FindStringSubmatch(own.Body); found != nil {
 			j.result.Commit = found[1]
 		}
 		j.result.settle(own)
@@ -43,33 +47,32 @@ func (j *job) findEarlier(ctx context.Context) error {
 	if err != nil || own != nil || j.Mode != ModeDrift {
 		return err
 	}
-	owner, name, _ := strings.Cut(j.place.slug, "/")
-	return githubapi.Pages(ctx, githubapi.Options{}, func(pull *github.PullRequest) bool {
+	return githubapi.Pages(ctx, api, githubapi.Path(j.place.slug, "pulls"), url.Values{"state": {"open"}}, "", func(pull githubapi.Pull) bool {
 		// Anyone can give a fork's branch such a name.
-		if head := pull.GetHead(); strings.HasPrefix(head.GetRef(), BranchPrefix) && head.GetRepo().GetID() == pull.GetBase().GetRepo().GetID() {
-			j.end(NoChanges, "The set-up pull request %s is still open.", pull.GetHTMLURL())
+		if strings.HasPrefix(pull.Head.Ref, BranchPrefix) && pull.Head.Repo.ID == pull.Base.Repo.ID {
+			j.end(NoChanges, "The set-up pull request %s is still open.", pull.URL)
 		}
 		return j.result.Outcome == ""
-	}, func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
-		return api.PullRequests.List(ctx, owner, name, &github.PullRequestListOptions{State: "open", ListOptions: page})
 	})
 }
 
 // findPull returns the pull request of a branch, open or not, or nil.
-func findPull(ctx context.Context, api *github.Client, repo, branch string) (*github.PullRequest, error) {
-	owner, name, _ := strings.Cut(repo, "/")
-	pulls, err := call(ctx, func() ([]*github.PullRequest, *github.Response, error) {
-		return api.PullRequests.List(ctx, owner, name, &github.PullRequestListOptions{State: "all", Head: owner + ":" + branch})
-	})
+func findPull(ctx context.Context, api githubapi.Client, repo, branch string) (*githubapi.Pull, error) {
+	owner, _, _ := strings.Cut(repo, "/")
+	filter := url.Values{"state": {"all"}, "head": {owner + ":" + branch}}
+	pulls, err := githubapi.Get[[]githubapi.Pull](ctx, api, githubapi.Path(repo, "pulls")+"?"+filter.Encode())
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the pull requests of %s: %w", repo, err)
 	}
 	// GitHub ignores a filter that it cannot resolve.
-	if i := slices.IndexFunc(pulls, func(pull *github.PullRequest) bool { return pull.GetHead().GetRef() == branch }); i >= 0 {
-		return pulls[i], nil
+	if i := slices.IndexFunc(pulls, func(pull githubapi.Pull) bool { return pull.Head.Ref == branch }); i >= 0 {
+		return &pulls[i], nil
 	}
 	return nil, nil
 }
+
+// workflowRight matches GitHub's refusal of a branch whose workflows are not the default branch's.
+var workflowRight = lazy.Compile(`(?i)create or update workflow`)
 
 // push publishes the branch of a draft that passed.
 func (j *job) push(ctx context.Context, d *draft) error {
@@ -92,6 +95,8 @@ func (j *job) push(ctx context.Context, d *draft) error {
 	switch err := d.source.Publish(ctx, remote, r.Branch); {
 	case errors.Is(err, git.ErrMoved):
 		r.stale()
+	case err != nil && workflowRight.MatchString(err.Error()):
+		return fmt.Errorf("cannot publish the branch %s: a workflow changed on %s during the set-up; run it again, or give the token the permission Workflows: write: %w", r.Branch, r.Base, err)
 	case err != nil:
 		return fmt.Errorf("cannot publish the branch %s: %w", r.Branch, err)
 	case remote == "" && !d.validation.Passed():
@@ -116,25 +121,13 @@ func Publish(ctx context.Context, config Config, r *Result) error {
 	if err != nil {
 		return err
 	}
-	owner, name, _ := strings.Cut(r.Repo, "/")
+	var pull *githubapi.Pull
 	// Each try looks first, because a request that failed may still have opened it.
-	pull, err := call(ctx, func() (*github.PullRequest, *github.Response, error) {
-		if pull, err := findPull(ctx, api, r.Repo, r.Branch); pull != nil || err != nil {
-			return pull, nil, err
-		}
-		ref, _, err := api.Git.GetRef(ctx, owner, name, "heads/"+r.Branch)
-		if err != nil && githubapi.Status(err) != http.StatusNotFound {
-			return nil, nil, err
-		} else if ref.GetObject().GetSHA() != r.Commit {
-			return nil, nil, git.ErrMoved
-		}
-		repo, _, err := api.Repositories.Get(ctx, owner, name)
-		if err != nil {
-			return nil, nil, err
-		}
-		return api.PullRequests.Create(ctx, owner, name, github.CreatePullRequest{
-			Title: new(title), Head: r.Branch, Base: repo.GetDefaultBranch(), Body: new(r.Markdown()), Draft: new(!r.Validation.Passed()),
-		})
+	err = api.Retry(ctx, func() (err error) {
+		once := api
+		once.Once = true
+		pull, err = openPull(ctx, once, r)
+		return err
 	})
 	switch {
 	case errors.Is(err, git.ErrMoved):
@@ -143,22 +136,44 @@ func Publish(ctx context.Context, config Config, r *Result) error {
 		return fmt.Errorf("the branch %s is pushed, and its pull request could not be opened: %w", r.Branch, err)
 	default:
 		r.settle(pull)
-		config.tell(StagePullRequest, "", "%s", pull.GetHTMLURL())
+		config.tell(StagePullRequest, "", "%s", pull.URL)
 	}
 	return nil
 }
 
+func openPull(ctx context.Context, api githubapi.Client, r *Result) (*githubapi.Pull, error) {
+	pull, err := findPull(ctx, api, r.Repo, r.Branch)
+	if pull != nil || err != nil {
+		return pull, err
+	}
+	ref, err := githubapi.Get[githubapi.Ref](ctx, api, githubapi.Path(r.Repo, "git/ref/heads", r.Branch))
+	if err != nil && githubapi.Status(err) != http.StatusNotFound {
+		return nil, err
+	} else if ref.Object.SHA != r.Commit {
+		return nil, git.ErrMoved
+	}
+	repo, err := githubapi.Get[githubapi.Repository](ctx, api, githubapi.Path(r.Repo))
+	if err != nil {
+		return nil, err
+	}
+	pull = new(githubapi.Pull)
+	_, err = api.Do(ctx, http.MethodPost, githubapi.Path(r.Repo, "pulls"), map[string]any{
+		"title": title, "head": r.Branch, "base": repo.DefaultBranch, "body": r.Markdown(), "draft": !r.Validation.Passed(),
+	}, pull)
+	return pull, err
+}
+
 // settle ends a Result with its pull request.
-func (r *Result) settle(pull *github.PullRequest) {
-	r.Base = pull.GetBase().GetRef()
-	r.PullRequest = &PullRequest{Number: pull.GetNumber(), URL: pull.GetHTMLURL(), Draft: pull.GetDraft(), Body: pull.GetBody()}
+func (r *Result) settle(pull *githubapi.Pull) {
+	r.Base = pull.Base.Ref
+	r.PullRequest = &PullRequest{Number: pull.Number, URL: pull.URL, Draft: pull.Draft, Body: pull.Body}
 	switch {
-	case pull.GetHead().GetSHA() != r.Commit:
+	case pull.Head.SHA != r.Commit:
 		r.stale()
-	case pull.GetDraft():
+	case pull.Draft:
 		r.Outcome = SecretsNeeded
-		r.Summary = strings.Join(append([]string{"Opened " + pull.GetHTMLURL() + " as a draft, because only secrets block."}, r.secretLines()...), "\n")
+		r.Summary = strings.Join(append([]string{"Opened " + pull.URL + " as a draft, because only secrets block."}, r.secretLines()...), "\n")
 	default:
-		r.Outcome, r.Summary = Opened, fmt.Sprintf("Opened %s, validated at %.12s.", pull.GetHTMLURL(), r.Commit)
+		r.Outcome, r.Summary = Opened, fmt.Sprintf("Opened %s, validated at %.12s.", pull.URL, r.Commit)
 	}
 }

@@ -12,8 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-github/v93/github"
-
+	"github.com/sag/sag/internal/githubapi"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/phases/envsetup"
 	"github.com/sag/sag/phases/recipe"
@@ -175,8 +174,9 @@ func (c Config) admit(job envsetup.Job) (_ envsetup.Job, err error) {
 	return job, nil
 }
 
-func (c Config) github(ctx context.Context, repo string) (client *github.Client, owner, name string, err error) {
-	owner, name, _ = strings.Cut(repo, "/")
-	client, err = c.Jobs.GitHub.Client(ctx, repo)
-	return client, owner, name, err
+// github returns a client that waits for nothing: the queue, the next poll or the admin tries again.
+func (c Config) github(ctx context.Context, repo string) (githubapi.Client, error) {
+	client, err := c.Jobs.GitHub.Client(ctx, repo)
+	client.Once = true
+	return client, err
 }

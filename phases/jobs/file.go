@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/sag/sag/internal/schema"
+	"github.com/sag/sag/internal/yamlfile"
 	"github.com/sag/sag/phases/envsetup"
 	"github.com/sag/sag/phases/recipe"
 )
@@ -60,7 +61,7 @@ type configFile struct {
 func (c *configFile) decode(name string, r io.Reader) error {
 	file, err := readYAML(r)
 	if err != nil {
-		return fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
+		return fmt.Errorf("%s: %w", name, err)
 	}
 	data, err := json.Marshal(file.Rest)
 	if err != nil {
@@ -88,25 +89,16 @@ type document struct {
 }
 
 func readYAML(r io.Reader) (file document, err error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxConfig+1))
-	if err != nil || len(data) > maxConfig {
-		return file, cmp.Or(err, errors.New("it is larger than 1 MiB"))
-	}
-	var top yaml.Node
-	var further any
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	switch err := decoder.Decode(&top); {
-	case errors.Is(err, io.EOF):
-		return file, errors.New("it is empty, and must name the allowed repositories")
+	loaded, err := yamlfile.Read(r, maxConfig)
+	switch {
 	case err != nil:
 		return file, err
-	case top.Content[0].Kind != yaml.MappingNode:
+	case loaded.Root == nil:
+		return file, errors.New("it is empty, and must name the allowed repositories")
+	case loaded.Root.Kind != yaml.MappingNode:
 		return file, errors.New("it must have keys with values, such as `repositories: {owner/name: {}}`")
 	}
-	if err := decoder.Decode(&further); further != nil || err != nil && !errors.Is(err, io.EOF) {
-		return file, errors.New("it holds more than one YAML document")
-	}
-	err = top.Decode(&file)
+	err = loaded.Decode(&file)
 	return file, err
 }
 

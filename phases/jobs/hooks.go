@@ -1,17 +1,19 @@
 package jobs
 
 import (
+	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 
-	"github.com/google/go-github/v93/github"
-
+	"github.com/sag/sag/internal/githubapi"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/phases/envsetup"
 )
+
+const signatureHeader = "X-Hub-Signature-256"
 
 // A hookAnswer is what the sender of a webhook is told. It holds no result: the sender has no token.
 type hookAnswer struct {
@@ -29,7 +31,9 @@ func (c *call) signedBody(header, secret string) ([]byte, error) {
 		return nil, refuse(http.StatusUnauthorized, "the header %s must hold the body's signature, as sha256=HEX", header)
 	}
 	body, err := c.body(maxHookBody)
-	if err == nil && github.ValidateSignature(signature, body, []byte(secret)) != nil {
+	mac := hmac.New(sha256.New, []byte(secret))
+	mac.Write(body)
+	if err == nil && !hmac.Equal([]byte(strings.ToLower(signature)), fmt.Appendf(nil, "sha256=%x", mac.Sum(nil))) {
 		return nil, refuse(http.StatusUnauthorized, "the signature in %s does not fit the body and the secret", header)
 	}
 	return body, err
@@ -56,7 +60,7 @@ func (s *Server) acceptFromHook(c *call, sub submission) (hookAnswer, error) {
 func (s *Server) templateHook(c *call, _ none) (hookAnswer, error) {
 	name := c.PathValue("name")
 	template := s.config.Templates[name]
-	body, err := c.signedBody(github.SHA256SignatureHeader, template.Secret)
+	body, err := c.signedBody(signatureHeader, template.Secret)
 	if err != nil {
 		return hookAnswer{}, err
 	}
@@ -69,22 +73,31 @@ func (s *Server) templateHook(c *call, _ none) (hookAnswer, error) {
 
 // githubEvent has what is read of the events issues, pull_request and push.
 type githubEvent struct {
-	Action, Ref string
-	Deleted     bool
-	Label       struct{ Name string }
-	Issue       struct {
-		Number      int
-		Title, Body string
-	}
-	PullRequest struct{ Number int } `json:"pull_request"`
-	Repository  struct {
-		FullName      string `json:"full_name"`
-		DefaultBranch string `json:"default_branch"`
-	}
+	Action, Ref, After string
+	Deleted            bool
+	Label              struct{ Name string }
+	Issue              githubIssue
+	PullRequest        struct{ Number int } `json:"pull_request"`
+	Repository         githubapi.Repository
+}
+
+type githubIssue struct {
+	Number      int
+	Title, Body string
+	// PullRequest is set for a pull request, which the API lists among the issues.
+	PullRequest *struct{} `json:"pull_request"`
+}
+
+// setUp asks for the set-up of a labelled issue.
+func (issue githubIssue) setUp(repo string, keys []string) submission {
+	return submission{keys: keys, joins: unfinished, Job: Job{
+		Kind: KindSetup, Request: fromIssue(repo, issue.Title, issue.Body),
+		Trigger: fmt.Sprintf("github:%s#%d", repo, issue.Number), Issue: Issue{GitHub: issue.Number},
+	}}
 }
 
 func (s *Server) githubHook(c *call, _ none) (hookAnswer, error) {
-	body, err := c.signedBody(github.SHA256SignatureHeader, s.config.GitHub.WebhookSecret)
+	body, err := c.signedBody(signatureHeader, s.config.GitHub.WebhookSecret)
 	if err != nil {
 		return hookAnswer{}, err
 	}
@@ -92,20 +105,21 @@ func (s *Server) githubHook(c *call, _ none) (hookAnswer, error) {
 	if err := json.Unmarshal(body, &event); err != nil {
 		return hookAnswer{}, refuse(http.StatusBadRequest, "the body is no GitHub event; the webhook's content type must be application/json: %v", err)
 	}
-	repo, keys := event.Repository.FullName, c.deliveryKeys(github.DeliveryIDHeader, body)
-	switch kind := github.WebHookType(c.Request); {
+	repo, keys := event.Repository.FullName, c.deliveryKeys("X-GitHub-Delivery", body)
+	switch kind := c.Header.Get("X-GitHub-Event"); {
 	// An issue that is opened with the label has a "labeled" event too.
 	case kind == "issues" && event.Action == "labeled" && strings.EqualFold(event.Label.Name, s.config.label()):
-		return s.acceptFromHook(c, submission{keys: keys, joins: unfinished, Job: Job{
-			Kind: KindSetup, Request: fromIssue(repo, event.Issue.Title, event.Issue.Body),
-			Trigger: fmt.Sprintf("github:%s#%d", repo, event.Issue.Number), Issue: Issue{GitHub: event.Issue.Number},
-		}})
+		return s.acceptFromHook(c, event.Issue.setUp(repo, keys))
 	// The event's lists of files are capped, so the job itself looks at what has changed.
 	case kind == "push" && !event.Deleted && event.Ref == "refs/heads/"+event.Repository.DefaultBranch:
 		if repo, err = s.config.repository(repo); err != nil {
 			return hookAnswer{}, err
 		}
-		return s.acceptFromHook(c, buildAfter(triggerPush, repo, keys))
+		answer, err := s.acceptFromHook(c, buildAfter(triggerPush, repo, keys))
+		if err == nil {
+			_, err = s.db.Exec("UPDATE polls SET head = ? WHERE repo = ?", event.After, repo)
+		}
+		return answer, err
 	case kind == "pull_request" && event.Action == "closed":
 		if repo, err = s.config.repository(repo); err != nil {
 			return hookAnswer{}, err

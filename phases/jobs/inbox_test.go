@@ -59,17 +59,20 @@ func TestTheInboxPage(t *testing.T) {
 	w.expect(409, "POST", "/api/jobs/2/approve", "")
 
 	jar, _ := cookiejar.New(nil)
+	var inbox string
 	browse := func(method, url, form string) string {
 		request, _ := http.NewRequest(method, url, strings.NewReader(form))
 		request.Header = http.Header{"Origin": {w.url}, "Content-Type": {"application/x-www-form-urlencoded"}}
 		response, err := (&http.Client{Jar: jar}).Do(request)
 		w.must(err)
 		defer response.Body.Close()
+		if inbox == "" {
+			inbox = response.Request.URL.String() + "?"
+		}
 		page, _ := io.ReadAll(response.Body)
 		return string(page)
 	}
 	contains(t, browse("GET", w.server.Link(w.url), ""), "<code>PAY_KEY</code> for acme/shop", "1 of 1 check passed", "&lt;script&gt;alert", "[~admin] &lt;b&gt;", ">draft<")
-	inbox := w.url + "/ui/inbox?"
 	contains(t, browse("POST", inbox+"approve", "job=1"), "until the secret PAY_KEY is supplied")
 	const value = "a-value-to-keep"
 	seen := browse("POST", inbox+"secret", "repo=acme/shop&name=PAY_KEY&value="+value) + browse("POST", inbox+"approve", "job=1")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,10 +26,14 @@ type Jira struct {
 	Token         string `json:"token"`
 	WebhookSecret string `json:"webhook_secret"`
 	// An issue that carries the set-up label starts when it reaches TriggerStatus or is given TriggerLabel.
+	// A status is given by its name or its ID.
 	TriggerStatus string `json:"trigger_status,omitempty"`
 	TriggerLabel  string `json:"trigger_label,omitempty"`
 	// Projects maps a project's key to its repository.
 	Projects map[string]string `json:"projects"`
+
+	// gateway replaces Atlassian's in tests.
+	gateway string
 }
 
 type jiraEvent struct {
@@ -40,27 +45,46 @@ type jiraEvent struct {
 			// Description is text, or a document in the Atlassian Document Format.
 			Description any
 			Labels      []string
-			Status      struct{ Name string }
+			Status      jiraStatus
 		}
 	}
 	Changelog struct {
-		Items []struct{ Field, FromString string }
+		Items []struct{ Field, From, FromString, ToString string }
 	}
+}
+
+// A jiraStatus has its Name in the language of whoever caused the event, or asks. A changelog has it untranslated.
+type jiraStatus struct{ ID, Name, UntranslatedName string }
+
+func (j Jira) isTrigger(status jiraStatus) bool {
+	return j.TriggerStatus != "" && (status.ID == j.TriggerStatus ||
+		strings.EqualFold(status.Name, j.TriggerStatus) || strings.EqualFold(status.UntranslatedName, j.TriggerStatus))
+}
+
+// translate gives an event the names that its status has for the token's user, if they would make it start a set-up.
+func (j Jira) translate(ctx context.Context, event *jiraEvent, label string) error {
+	status := &event.Issue.Fields.Status
+	supposed := *event
+	supposed.Issue.Fields.Status.Name = j.TriggerStatus
+	if status.ID == "" || j.starts(*event, label) || !j.starts(supposed, label) {
+		return nil
+	}
+	return j.call(ctx, http.MethodGet, "/rest/api/2/status/"+url.PathEscape(status.ID), nil, status)
 }
 
 // starts reports whether the event is the one that made its issue ready for a set-up.
 func (j Jira) starts(event jiraEvent, label string) bool {
-	ready := func(status string, labels []string) (byStatus, byLabel bool) {
+	ready := func(status jiraStatus, labels []string) (byStatus, byLabel bool) {
 		ours := slices.Contains(labels, label)
-		return ours && j.TriggerStatus != "" && strings.EqualFold(status, j.TriggerStatus), ours && slices.Contains(labels, j.TriggerLabel)
+		return ours && j.isTrigger(status), ours && slices.Contains(labels, j.TriggerLabel)
 	}
 	now := event.Issue.Fields
-	status, labels := now.Status.Name, now.Labels
+	status, labels := now.Status, now.Labels
 	for _, change := range event.Changelog.Items {
-		switch change.Field {
-		case "status":
-			status = change.FromString
-		case "labels":
+		switch {
+		case change.Field == "status" && (change.From == "" || change.From != now.Status.ID):
+			status, now.Status.UntranslatedName = jiraStatus{ID: change.From, Name: change.FromString}, change.ToString
+		case change.Field == "labels":
 			labels = strings.Fields(change.FromString)
 		}
 	}
@@ -71,7 +95,7 @@ func (j Jira) starts(event jiraEvent, label string) bool {
 	default:
 		return false
 	}
-	byStatus, byLabel := ready(now.Status.Name, now.Labels)
+	byStatus, byLabel := ready(now.Status, now.Labels)
 	wasByStatus, wasByLabel := ready(status, labels)
 	return byStatus && !wasByStatus || byLabel && !wasByLabel
 }
@@ -85,6 +109,9 @@ func (s *Server) jiraHook(c *call, _ none) (hookAnswer, error) {
 	var event jiraEvent
 	if err := json.Unmarshal(body, &event); err != nil {
 		return hookAnswer{}, refuse(http.StatusBadRequest, "the body is no Jira event: %v", err)
+	}
+	if err := jira.translate(c.Context(), &event, s.config.label()); err != nil {
+		return hookAnswer{}, refuse(http.StatusBadGateway, "the issue's status could not be looked up: %v", err)
 	}
 	if !jira.starts(event, s.config.label()) {
 		return hookAnswer{Ignored: "this event starts nothing"}, nil
@@ -149,7 +176,22 @@ func (j Jira) comment(ctx context.Context, issue, mark, message string) error {
 	return j.call(ctx, http.MethodPost, path, body, new(struct{}))
 }
 
+// call makes a request. Jira Cloud takes a scoped token only at its gateway: the site refuses it, or finds nothing.
 func (j Jira) call(ctx context.Context, method, path string, body []byte, answer any) error {
+	err := j.send(ctx, method, path, body, answer)
+	refusal, ok := errors.AsType[*jiraError](err)
+	if !ok || !slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound}, refusal.response.StatusCode) {
+		return err
+	}
+	var tenant struct{ CloudID string }
+	if unknown := (Jira{URL: j.URL}).send(ctx, http.MethodGet, "/_edge/tenant_info", nil, &tenant); unknown != nil || tenant.CloudID == "" {
+		return err
+	}
+	j.URL = cmp.Or(j.gateway, "https://api.atlassian.com") + "/ex/jira/" + url.PathEscape(tenant.CloudID)
+	return j.send(ctx, method, path, body, answer)
+}
+
+func (j Jira) send(ctx context.Context, method, path string, body []byte, answer any) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(j.URL, "/")+path, bytes.NewReader(body))
@@ -158,8 +200,10 @@ func (j Jira) call(ctx context.Context, method, path string, body []byte, answer
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("Content-Type", "application/json")
-	if request.Header.Set("Authorization", "Bearer "+j.Token); j.Email != "" {
+	if j.Email != "" {
 		request.SetBasicAuth(j.Email, j.Token)
+	} else if j.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+j.Token)
 	}
 	// A redirect would turn the POST into a GET, which succeeds and writes nothing.
 	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}

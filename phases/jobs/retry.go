@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/go-github/v93/github"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
+	"github.com/sag/sag/internal/githubapi"
 	"github.com/sag/sag/phases/envsetup"
 )
 
@@ -29,13 +29,7 @@ func (backoff) NextRetry(job *rivertype.JobRow) time.Time {
 
 // responseOf returns the answer of GitHub or Jira that an error stands for, or nil.
 func responseOf(err error) *http.Response {
-	if e, ok := errors.AsType[*github.RateLimitError](err); ok {
-		return e.Response
-	}
-	if e, ok := errors.AsType[*github.AbuseRateLimitError](err); ok {
-		return e.Response
-	}
-	if e, ok := errors.AsType[*github.ErrorResponse](err); ok {
+	if e, ok := errors.AsType[*githubapi.Error](err); ok {
 		return e.Response
 	}
 	if e, ok := errors.AsType[*jiraError](err); ok {
@@ -52,13 +46,13 @@ func retry(err error, attempt int) error {
 		response = &http.Response{}
 	}
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	limit, primary := errors.AsType[*github.RateLimitError](err)
+	refusal, ofGitHub := errors.AsType[*githubapi.Error](err)
 	switch {
 	case seconds > 0:
 		return river.JobSnooze(time.Duration(seconds) * time.Second)
-	case primary:
-		return river.JobSnooze(max(time.Until(limit.Rate.Reset.Time), 0) + time.Second)
-	case response.StatusCode == http.StatusTooManyRequests || errors.As(err, new(*github.AbuseRateLimitError)):
+	case ofGitHub && refusal.Wait > 0:
+		return river.JobSnooze(refusal.Wait + time.Second)
+	case response.StatusCode == http.StatusTooManyRequests:
 		return river.JobSnooze(time.Minute)
 	case attempt < maxAttempts && (response.StatusCode >= 500 || errors.As(err, new(*url.Error))):
 		return err

@@ -65,6 +65,9 @@ func Open(ctx context.Context, config Config) (_ *Server, err error) {
 	if err := os.MkdirAll(filepath.Join(config.DataDir, "logs"), 0o700); err != nil {
 		return nil, err
 	}
+	if err := ignoreInGit(config.DataDir); err != nil {
+		return nil, err
+	}
 	s := &Server{
 		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), lock: flock.New(filepath.Join(config.DataDir, "lock")),
 		inFlight: 10 * time.Second,
@@ -81,6 +84,15 @@ func Open(ctx context.Context, config Config) (_ *Server, err error) {
 		return nil, fmt.Errorf("%s: %w", config.DataDir, err)
 	}
 	return s, nil
+}
+
+// ignoreInGit keeps the token and the secrets out of a repository that the folder lies in. A .gitignore that is there stays.
+func ignoreInGit(dir string) error {
+	path := filepath.Join(dir, ".gitignore")
+	if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return os.WriteFile(path, []byte("*\n"), 0o600)
 }
 
 func (s *Server) logDir() string { return filepath.Join(s.config.DataDir, "logs") }
@@ -149,7 +161,7 @@ func (s *Server) Link(server string) string {
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer listener.Close()
 	group, ctx := errgroup.WithContext(ctx)
-	if err := s.rescue(); err != nil {
+	if err := errors.Join(s.rescue(), s.startPolls()); err != nil {
 		return err
 	}
 	if err := s.queue.Start(ctx); err != nil && ctx.Err() == nil {
@@ -166,6 +178,11 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		defer cancel()
 		_ = server.Shutdown(grace)
 		return errors.Join(stopped, server.Close())
+	})
+	group.Go(func() error {
+		s.checkAccess(ctx)
+		s.keepPolling(ctx)
+		return nil
 	})
 	group.Go(func() error {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -40,7 +40,8 @@ CREATE INDEX IF NOT EXISTS jobs_built ON jobs (repo, built) WHERE built > 0;
 CREATE TABLE IF NOT EXISTS events (id INTEGER PRIMARY KEY, job INTEGER, time INTEGER, kind TEXT, text TEXT);
 CREATE INDEX IF NOT EXISTS events_job ON events (job);
 CREATE TABLE IF NOT EXISTS deliveries (key TEXT PRIMARY KEY, job INTEGER) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS schedules (id INTEGER PRIMARY KEY AUTOINCREMENT, every TEXT, next INTEGER, job BLOB);`
+CREATE TABLE IF NOT EXISTS schedules (id INTEGER PRIMARY KEY AUTOINCREMENT, every TEXT, next INTEGER, job BLOB);
+CREATE TABLE IF NOT EXISTS polls (repo TEXT PRIMARY KEY, since INTEGER, head TEXT) WITHOUT ROWID;`
 
 // openDB opens a database whose every commit is on disk when it returns. Only the user can read a new one.
 func openDB(path string) (*sql.DB, error) {

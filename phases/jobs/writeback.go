@@ -3,11 +3,13 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
-	"github.com/google/go-github/v93/github"
 	"github.com/riverqueue/river"
 
+	"github.com/sag/sag/internal/githubapi"
 	"github.com/sag/sag/internal/text"
 )
 
@@ -49,16 +51,20 @@ func (s *Server) writeBack(ctx context.Context, queued *river.Job[commentArgs]) 
 }
 
 func (s *Server) commentOnGitHub(ctx context.Context, job Job, mark, message string) error {
-	client, owner, name, err := s.config.github(ctx, job.Request.Repo)
+	client, err := s.config.github(ctx, job.Request.Repo)
 	if err != nil {
 		return err
 	}
-	options := &github.IssueListCommentsOptions{ListOptions: github.ListOptions{PerPage: 100}}
-	for comment, err := range client.Issues.ListCommentsIter(ctx, owner, name, job.Issue.GitHub, options) {
-		if err != nil || strings.Contains(comment.GetBody(), mark) {
-			return err
-		}
+	type comment struct {
+		Body string `json:"body"`
 	}
-	_, _, err = client.Issues.CreateComment(ctx, owner, name, job.Issue.GitHub, github.IssueCommentRequest{Body: message + "\n\n" + mark})
+	path := githubapi.Path(job.Request.Repo, "issues", job.Issue.GitHub, "comments")
+	earlier, err := githubapi.All[comment](ctx, client, path, nil, "")
+	if err == nil && !slices.ContainsFunc(earlier, func(c comment) bool { return strings.Contains(c.Body, mark) }) {
+		_, err = client.Do(ctx, http.MethodPost, path, comment{message + "\n\n" + mark}, nil)
+	}
+	if githubapi.Status(err) == http.StatusForbidden {
+		return fmt.Errorf("the token needs the permission Issues: write: %w", err)
+	}
 	return err
 }
