@@ -19,7 +19,7 @@ func (h *Handler) runs(w http.ResponseWriter, r *http.Request) error {
 	var shown []summary
 	counts, found := map[string]int{}, 0
 	for _, run := range all {
-		if matches(run.ID, run.Repository.Title(), run.Repository.Location, run.Repository.Commit, run.Workspace, run.State, run.Goal) {
+		if matches(run.ID, run.Repository.Title(), run.Repository.Location, run.Repository.Commit, strings.Join(run.Workspaces, " "), run.State, run.Goal) {
 			found++
 			if counts[run.State]++; state == "" || state == run.State {
 				shown = append(shown, run)
@@ -64,7 +64,9 @@ func (h *Handler) places(ctx context.Context) ([]place, error) {
 	workspaces, err := h.config.Control.Workspaces(ctx)
 	byWorkspace := map[string][]summary{}
 	for _, run := range runs {
-		byWorkspace[run.Workspace] = append(byWorkspace[run.Workspace], run)
+		for _, name := range run.Workspaces {
+			byWorkspace[name] = append(byWorkspace[name], run)
+		}
 	}
 	places := make([]place, len(workspaces))
 	for i, workspace := range workspaces {

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/sag/sag/internal/text"
-	"github.com/sag/sag/report/internal/view"
 )
 
 // A logView is a part of one command's output, or the hits of a search in it.
@@ -38,20 +37,6 @@ func (p runPage) Outputs(around int64) []passReceipt {
 	return all[from:min(from+100, len(all))]
 }
 
-// Tail returns the last lines of the command that is running, or was when the run was killed.
-func (p runPage) Tail() string {
-	running := p.Evidence.Pass.Running
-	if running == nil {
-		return ""
-	}
-	lines := strings.Split(strings.TrimRight(view.Tail(p.dir, running.Live, 16<<10), "\r\n"), "\n")
-	lines = lines[max(len(lines)-200, 0):]
-	for i, line := range lines {
-		lines[i] = shown([]byte(line))
-	}
-	return strings.Join(lines, "\n")
-}
-
 // Logs returns the output that the query asks for. The default is that of the first step that did
 // not pass, or else the latest; there is none while a command runs, whose Tail is shown instead.
 // A page that stands alone has the end of each deciding step's output.
@@ -65,7 +50,7 @@ func (p runPage) Logs() []logView {
 		return views
 	}
 	want := int64(p.number("receipt"))
-	if len(receipts) == 0 || want == 0 && p.Evidence.Pass.Running != nil {
+	if len(receipts) == 0 || want == 0 && p.Watched() != nil {
 		return nil
 	}
 	if step := p.Card.Assessment.Next(); want == 0 && step != nil && step.Receipt != nil {

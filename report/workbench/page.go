@@ -139,7 +139,7 @@ func parseTemplates() *template.Template {
 		"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"path":  url.PathEscape, "join": strings.Join,
 		"number": text.Number, "plural": text.Plural, "seconds": text.Seconds, "bytes": text.Bytes, "percent": text.Percent,
-		"moment": view.Moment, "revision": view.Revision, "testName": view.TestName,
+		"moment": view.Moment, "revision": view.Revision, "testName": view.TestName, "inPart": view.InPart,
 		"stepResult": view.StepResult, "receiptWords": view.ReceiptWords,
 		"testWords": resultcard.TestWords, "passRate": resultcard.PassRate,
 	}).ParseFS(files, "templates/*.html"))

@@ -23,7 +23,6 @@ import (
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/report/internal/view"
 	"github.com/sag/sag/resultcard"
-	"github.com/sag/sag/trajectory"
 )
 
 type tab struct{ Name, Title string }
@@ -96,23 +95,6 @@ func (p runPage) Link(name string, pairs ...any) string {
 	return link
 }
 
-// A segment is a phase's share of the timeline, in percent.
-type segment struct {
-	trajectory.Span
-	X, Width float64
-}
-
-// Timeline has one segment for each of the trajectory's spans.
-func (p runPage) Timeline() []segment {
-	var list []segment
-	x := 0.0
-	for _, span := range p.Trajectory.Spans {
-		width := 100 * span.Seconds / max(p.Trajectory.Seconds, 1e-9)
-		list, x = append(list, segment{span, x, width}), x+width
-	}
-	return list
-}
-
 // Elapsed returns the wall time in seconds, up to now for a run that is going.
 func (p runPage) Elapsed() float64 {
 	if p.Running {
@@ -124,28 +106,32 @@ func (p runPage) Elapsed() float64 {
 // A passReceipt is a receipt, and whether the result rests on it.
 type passReceipt struct {
 	ci.Receipt
+	Part    string
 	Pass    int
 	Decides bool
 }
 
+// receipts lists those of every part and pass, in the ledger's order.
 func (p runPage) receipts() []passReceipt {
 	var list []passReceipt
-	for i, pass := range p.Evidence.Passes() {
-		for _, receipt := range pass.Receipts {
-			list = append(list, passReceipt{receipt, i + 1, slices.ContainsFunc(p.Card.Assessment.Steps, func(step ci.StepResult) bool {
-				return step.Receipt != nil && step.Receipt.Sequence == receipt.Sequence
-			})})
+	for _, part := range p.Evidence.EachPart() {
+		for i, pass := range part.Passes() {
+			for _, receipt := range pass.Receipts {
+				list = append(list, passReceipt{receipt, part.Part, i + 1, slices.ContainsFunc(p.Card.Assessment.Steps, func(step ci.StepResult) bool {
+					return step.Receipt != nil && step.Receipt.Sequence == receipt.Sequence
+				})})
+			}
 		}
 	}
+	slices.SortFunc(list, func(a, b passReceipt) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	return list
 }
 
 // SequenceOf returns the line of the ledger that a turn's receipt is on.
 func (p runPage) SequenceOf(receipt *ledger.Receipt) int64 {
-	for _, pass := range p.Evidence.Passes() {
-		if i := slices.IndexFunc(pass.Receipts, func(r ci.Receipt) bool { return r.Receipt == receipt }); i >= 0 {
-			return pass.Receipts[i].Sequence
-		}
+	all := p.Evidence.Receipts()
+	if i := slices.IndexFunc(all, func(r ci.Receipt) bool { return r.Receipt == receipt }); i >= 0 {
+		return all[i].Sequence
 	}
 	return 0
 }

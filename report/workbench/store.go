@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/report/internal/view"
 	"github.com/sag/sag/resultcard"
@@ -47,10 +48,12 @@ func stampOf(dir string) (stamp, error) {
 // A summary is one line of the list of runs.
 type summary struct {
 	ID, Workspace, Goal string
-	Repository          ledger.Repository
-	Mode                ledger.Mode
-	Started, Ended      time.Time
-	Seconds             float64
+	// Workspaces has that of each part.
+	Workspaces     []string
+	Repository     ledger.Repository
+	Mode           ledger.Mode
+	Started, Ended time.Time
+	Seconds        float64
 	// State is the verdict, "running" or "damaged"; End is how the run ended, or the phase that it is in.
 	State, End, Tests string
 	// Why is the first blocker, or the damage.
@@ -67,15 +70,18 @@ func summarise(dir string, now stamp) *summary {
 	err := ledger.Read(dir, run.Evidence.Add, run.Trajectory.Add)
 	start := run.Evidence.Start
 	s.Repository, s.Workspace, s.Mode, s.Goal = start.Repository, start.Workspace, start.Mode, start.Goal
+	for _, part := range run.Evidence.EachPart() {
+		s.Workspaces = lists.AppendNew(s.Workspaces, part.Start.Workspace)
+	}
 	s.Started, s.Ended = cmp.Or(run.Trajectory.Started, time.Unix(0, now.modified)), run.Trajectory.Ended
 	if err != nil {
 		s.State, s.Why = "damaged", strings.TrimPrefix(err.Error(), dir+string(filepath.Separator))
 		return s
 	}
 	card := run.Card()
-	s.State, s.Seconds, s.phase = string(card.Verdict), run.Trajectory.Seconds, run.Evidence.Phase
+	s.State, s.Seconds, s.phase = string(card.Verdict), run.Trajectory.Seconds, run.Evidence.Unfinished().Phase
 	s.End, _, _ = strings.Cut(card.Row(resultcard.KeyRun).Headline, " · ")
-	s.Tests, s.closed = resultcard.TestWords(card.Tests, card.TestsLowerBound), card.Seal != ""
+	s.Tests, s.closed = resultcard.TestWords(card.Tests, card.TestsLowerBound)+card.Scope(), card.Seal != ""
 	if len(card.Blockers) > 0 {
 		s.Why = card.Blockers[0]
 	}
@@ -144,12 +150,12 @@ func loadRecord(dir string, now stamp, earlier *record) (*record, error) {
 	}
 	r := &record{Run: run, ID: filepath.Base(dir), Card: run.Card(), dir: dir, stamp: now, weight: now.size, indexes: &sync.Map{}}
 	blobs := outcomeBlobs(r.Card)
-	r.tests = sync.OnceValues(func() (*testIndex, error) { return indexTests(ledger.Blobs(dir), blobs) })
+	r.tests = sync.OnceValues(func() (*testIndex, error) { return indexTests(ledger.Blobs(dir), r.Card) })
 	for _, blob := range blobs {
 		r.weight += blob.Size
 	}
 	if earlier != nil {
-		if r.indexes = earlier.indexes; slices.Equal(blobs, outcomeBlobs(earlier.Card)) {
+		if r.indexes = earlier.indexes; slices.Equal(blobs, outcomeBlobs(earlier.Card)) && r.Card.TestRuns == nil {
 			r.tests = earlier.tests
 		}
 	}

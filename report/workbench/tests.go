@@ -5,13 +5,14 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/resultcard"
 )
 
 // A testIndex has the outcomes of the deciding receipts, and the modules, each with the red ones first.
 type testIndex struct {
-	tests   []*ledger.Outcome
+	tests   []*ci.Test
 	Modules []moduleCounts
 }
 
@@ -33,30 +34,45 @@ func outcomeBlobs(card resultcard.Card) []ledger.Blob {
 // testClasses are the words that tests are filtered by, in the order that they are listed in.
 var testClasses = []string{"failed", "error", "flaky", "skipped", "passed"}
 
-func classOf(o *ledger.Outcome) string {
+func classOf(o *ci.Test) string {
 	if o.Flaky {
 		return "flaky"
 	}
 	return string(o.Status)
 }
 
-func indexTests(store ledger.Blobs, blobs []ledger.Blob) (*testIndex, error) {
-	index := &testIndex{}
-	byClass, modules := map[string][]*ledger.Outcome{}, map[string]*ledger.Counts{}
-	for _, blob := range blobs {
-		err := ledger.ReadOutcomes(store, blob, func(o ledger.Outcome) {
-			if o.Module = cmp.Or(o.Module, "."); modules[o.Module] == nil {
-				modules[o.Module] = &ledger.Counts{}
-			}
-			modules[o.Module].Count(o)
-			byClass[classOf(&o)] = append(byClass[classOf(&o)], &o)
-		})
-		if err != nil {
-			return nil, err
+// testsOf lists the tests as the card counts them. Until the run has ended, that is each time that one ran.
+func testsOf(store ledger.Blobs, card resultcard.Card) (tests []ci.Test, err error) {
+	if card.TestRuns != nil {
+		return card.Assessment.EachTest(store)
+	}
+	for _, step := range card.Assessment.Steps {
+		if step.Receipt != nil && err == nil {
+			err = ledger.ReadOutcomes(store, step.Receipt.Outcomes, func(o ledger.Outcome) {
+				tests = append(tests, ci.Test{Outcome: o, Runs: 1, Part: step.Part})
+			})
 		}
 	}
+	return tests, err
+}
+
+func indexTests(store ledger.Blobs, card resultcard.Card) (*testIndex, error) {
+	tests, err := testsOf(store, card)
+	if err != nil {
+		return nil, err
+	}
+	index := &testIndex{}
+	byClass, modules := map[string][]*ci.Test{}, map[string]*ledger.Counts{}
+	for i := range tests {
+		test := &tests[i]
+		if test.Module = cmp.Or(test.Module, "."); modules[test.Module] == nil {
+			modules[test.Module] = &ledger.Counts{}
+		}
+		modules[test.Module].Count(test.Outcome)
+		byClass[classOf(test)] = append(byClass[classOf(test)], test)
+	}
 	for _, class := range testClasses {
-		slices.SortStableFunc(byClass[class], func(a, b *ledger.Outcome) int { return cmp.Compare(a.Module, b.Module) })
+		slices.SortStableFunc(byClass[class], func(a, b *ci.Test) int { return cmp.Compare(a.Module, b.Module) })
 		index.tests = append(index.tests, byClass[class]...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(modules)) {
@@ -69,7 +85,7 @@ func indexTests(store ledger.Blobs, blobs []ledger.Blob) (*testIndex, error) {
 type testsView struct {
 	*testIndex
 	Filters []filter
-	Tests   paged[*ledger.Outcome]
+	Tests   paged[*ci.Test]
 	Problem error
 }
 
@@ -80,10 +96,10 @@ func (p runPage) Tests() testsView {
 		return testsView{Problem: err}
 	}
 	matches, status, module := p.matcher(), p.Query.Get("status"), p.Query.Get("module")
-	var shown []*ledger.Outcome
+	var shown []*ci.Test
 	counts, found := map[string]int{}, 0
 	for _, o := range index.tests {
-		if module != "" && o.Module != module || p.Query.Has("q") && !matches(o.ID(), o.Message) {
+		if module != "" && o.Module != module || p.Query.Has("q") && !matches(o.ID(), o.Message, o.Part) {
 			continue
 		}
 		found++

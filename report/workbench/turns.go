@@ -62,6 +62,11 @@ func (p runPage) Turns() turnsView {
 	return v
 }
 
+// Open reports whether a turn is the latest of its part.
+func (p runPage) Open(turn trajectory.Turn) bool {
+	return !slices.ContainsFunc(p.Trajectory.Turns, func(t trajectory.Turn) bool { return t.Part == turn.Part && t.Number > turn.Number })
+}
+
 func bars(turns []trajectory.Turn, value func(*trajectory.Turn) (v float64, known bool), words func(float64) string) []bar {
 	var list []bar
 	most := 0.0

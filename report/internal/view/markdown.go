@@ -52,7 +52,8 @@ func result(d *document, card resultcard.Card) {
 			rows = append(rows, []string{"", prose(detail, true)})
 		}
 	}
-	d.table("Verdict|"+string(card.Verdict), rows)
+	d.table("Verdict|"+string(card.Verdict)+card.Scope(), rows)
+	parts(d, card)
 	d.list("Blockers", sentences(card.Blockers))
 	if len(card.Errors) > 0 {
 		d.block("### First error\n\n%s", text.Fenced(strings.Join(card.Errors, "\n")))
@@ -73,12 +74,32 @@ func result(d *document, card resultcard.Card) {
 	}
 }
 
+func parts(d *document, card resultcard.Card) {
+	var rows [][]string
+	for _, part := range card.Parts {
+		result := string(part.Verdict)
+		if !part.Started {
+			result = "not run"
+		}
+		rows = append(rows, []string{code(part.Name), result, resultcard.TestWords(part.Tests, part.LowerBound), code(part.Cell), code(part.Workspace)})
+	}
+	if len(rows) > 0 {
+		d.block("### Parts")
+		d.table("Part|Result|Tests|CI job|Workspace", rows)
+	}
+	var notRun []string
+	for _, omission := range card.NotRun {
+		notRun = append(notRun, strings.TrimSpace(text.Code(omission.What)+": "+prose(omission.Reason, false)+" "+text.Code(omission.Source)))
+	}
+	d.list("Tests that were not run", notRun)
+}
+
 func (r *Run) course(d *document) {
 	d.block("## The run")
 	var rows [][]string
 	for _, span := range r.Trajectory.Spans {
 		gate := strings.TrimSuffix(string(span.Grade)+": "+strings.Join(span.Missing, " "), ": ")
-		rows = append(rows, []string{text.Markdown(string(span.Phase)), text.Number(span.Turns), text.Seconds(span.Seconds), prose(gate, true)})
+		rows = append(rows, []string{text.Markdown(InPart(span.Part, string(span.Phase))), text.Number(span.Turns), text.Seconds(span.Seconds), prose(gate, true)})
 	}
 	d.table("Phase|Turns|Time|Gate", rows)
 	rows = nil
@@ -90,7 +111,7 @@ func (r *Run) course(d *document) {
 		}
 		rows = append(rows, []string{
 			fmt.Sprint(turn.Number), text.Markdown(string(turn.Phase)), text.Markdown(turn.Actor), text.Markdown(turn.Tool),
-			code(turn.Call), mark + text.Markdown(text.Clip(Outcome(turn), 300)), Took(turn),
+			code(InPart(turn.Part, turn.Call)), mark + text.Markdown(text.Clip(Outcome(turn), 300)), Took(turn),
 		})
 	}
 	if d.table("#|Phase|Actor|Tool|Call|Result|Time", rows); len(rows) == 0 {
