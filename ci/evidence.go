@@ -38,6 +38,9 @@ type Evidence struct {
 	Pass    Pass
 	Earlier []Pass
 
+	// Refusals says which hosts the sandbox was kept from. They do not bear on the verdict.
+	Refusals []string
+
 	// End is nil while the run is going, and if it was killed.
 	End         *ledger.RunEnded
 	EndSequence int64
@@ -133,6 +136,10 @@ func (e *Evidence) Add(event ledger.Event) {
 	case *ledger.RunResumed:
 		e.Pass.lose(event.Sequence)
 		e.End, e.Report, e.Pass.disturbed = nil, "", true
+	case *ledger.Note:
+		if p.Author == ledger.AuthorFirewall && !slices.Contains(e.Refusals, p.Text) {
+			e.Refusals = append(e.Refusals, p.Text)
+		}
 	case *ledger.PhaseEntered:
 		e.Phase = p.Phase
 	case *ledger.Checkout:

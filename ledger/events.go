@@ -308,6 +308,9 @@ type Note struct {
 	Text   string `json:"text"`
 }
 
+// AuthorFirewall is the Author of a Note that says which host the sandbox was kept from, and how to open it.
+const AuthorFirewall = "firewall"
+
 // End says why a run ended.
 type End string
 

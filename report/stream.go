@@ -106,6 +106,10 @@ func (s *Stream) Add(e ledger.Event) {
 		s.say(l, "  ↻ ", yellow, p.Repair.Reason)
 	case *ledger.PlanAmended:
 		s.say(l, "  ↻ ", yellow, "plan amended: "+p.What)
+	case *ledger.Note:
+		if p.Author == ledger.AuthorFirewall {
+			s.say(l, "  ! ", yellow, p.Text)
+		}
 	case *ledger.PassStarted:
 		s.say(l, "↻ ", yellow, "new pass: "+p.Reason)
 	case *ledger.RunResumed:

@@ -5,6 +5,8 @@
 package resultcard
 
 import (
+	"strings"
+
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
@@ -135,6 +137,10 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 	}
 	if e.End != nil {
 		c.Next = e.End.Next
+	}
+	if len(e.Refusals) > 0 && a.Verdict != ci.Success {
+		// The last ones are nearest to the failure. A line to copy comes last, with nothing after it.
+		c.Next = strings.TrimSpace(c.Next + " " + strings.Join(e.Refusals[max(0, len(e.Refusals)-3):], " "))
 	}
 	c.Rows = []Row{c.commandRow(), c.officialRow(), c.unconfirmedRow(), c.runRow(), c.summaryRow(), c.coverageRow(e), c.reportRow()}
 	for i := range c.Rows {

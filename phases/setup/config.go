@@ -10,6 +10,7 @@ package setup
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -39,8 +40,9 @@ type Config struct {
 	BaseImage string
 	// KubernetesImage is the image of the Kubernetes driver's workspaces.
 	KubernetesImage string
-	// HostNetwork, CPUs and Memory are those of sandbox.Spec.
+	// HostNetwork, NetworkMode, CPUs and Memory are those of sandbox.Spec.
 	HostNetwork bool
+	NetworkMode sandbox.NetworkMode
 	CPUs        float64
 	Memory      int64
 	// Network describes the host's certificates, proxy and mirrors. If its Env is nil, they are this process's.
@@ -92,6 +94,9 @@ func (c Config) network() network.Config {
 	if c.Network.Env == nil {
 		c.Network.Env = network.Environ(os.Environ())
 		c.Network.Home, _ = os.UserHomeDir()
+	}
+	if c.Network.Refused == nil {
+		c.Network.Refused = func(_ sandbox.Info, message string) { fmt.Fprintln(c.console(), message) }
 	}
 	return c.Network
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sag/sag/internal/keyfile"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/network"
 )
 
@@ -85,6 +86,7 @@ func FromEnv(environ []string, project string) (Config, []string, error) {
 	}
 	s := &Settings{values: values, read: map[string]bool{"SAG_API_TOKEN": true}}
 	home, _ := os.UserHomeDir()
+	mode := s.Choice("SAG_NETWORK", "isolated", "local", "none", "host")
 	config := Config{
 		values:          values,
 		LogDir:          s.Text("SAG_LOG_DIR"),
@@ -93,7 +95,8 @@ func FromEnv(environ []string, project string) (Config, []string, error) {
 		Sandbox:         s.Choice("SAG_SANDBOX", Sandboxes()...),
 		BaseImage:       s.Text("SAG_DOCKER_BASE_IMAGE"),
 		KubernetesImage: s.Text("SAG_KUBERNETES_IMAGE"),
-		HostNetwork:     s.Choice("SAG_NETWORK", "isolated", "host") == "host",
+		HostNetwork:     mode == "host",
+		NetworkMode:     map[string]sandbox.NetworkMode{"local": sandbox.NetworkLocal, "none": sandbox.NetworkNone}[mode],
 		CPUs:            s.Number("SAG_CPUS"),
 		Network:         network.Config{Env: env, Home: home, File: s.Text("SAG_CONFIG")},
 		ServiceImages:   strings.Fields(strings.ReplaceAll(s.Text("HANGAR_ENV_SERVICE_IMAGES"), ",", " ")),

@@ -39,7 +39,7 @@ func openFollowUp(ctx context.Context, config Config, workspace, task string) (*
 	var parent *ci.Evidence
 	return s.openWith(ctx, opening{
 		workspace: func(ctx context.Context) error {
-			place, err := config.Reopen(ctx, workspace)
+			place, err := s.config.Reopen(ctx, workspace)
 			if err != nil {
 				return err
 			}

@@ -47,6 +47,7 @@ type Session struct {
 	slots *cacheSlots
 	slot  string
 
+	refusals refusals
 	finished sync.Once
 	card     resultcard.Card
 	fault    error
@@ -104,6 +105,8 @@ func (s *Session) start(ctx context.Context, how opening) error {
 			return err
 		}
 	}
+	// The session connects for itself, so that its driver's refusals come here.
+	s.config.connected, s.config.Network.Refused = nil, s.refusals.record
 	if err := how.workspace(ctx); err != nil {
 		return err
 	}
@@ -112,6 +115,7 @@ func (s *Session) start(ctx context.Context, how opening) error {
 		return err
 	}
 	s.Run, err = how.begin(ctx, run)
+	s.refusals.run.Store(s.Run)
 	return err
 }
 
@@ -208,7 +212,8 @@ func (s *Session) createOnDriver(ctx context.Context) error {
 	}
 	repo := s.source.Repository()
 	spec := sandbox.Spec{
-		Name: cmp.Or(s.request.Name, "sag-"+repo.Name), CPUs: s.config.CPUs, Memory: s.config.Memory, HostNetwork: s.config.HostNetwork,
+		Name: cmp.Or(s.request.Name, "sag-"+repo.Name), CPUs: s.config.CPUs, Memory: s.config.Memory,
+		HostNetwork: s.config.HostNetwork, Network: s.config.NetworkMode, RemoteHost: remoteHost(s.source),
 		Labels: map[string]string{LabelRecord: dir, LabelRepository: repo.Title()},
 	}
 	if !s.request.ColdCache {
@@ -262,6 +267,7 @@ func (s *Session) Finish(ctx context.Context, cause error) (resultcard.Card, err
 }
 
 func (s *Session) finish(ctx context.Context, cause error) (resultcard.Card, error) {
+	s.refusals.run.Store(nil)
 	card, err := s.Run.Finish(ctx, cause)
 	if err == nil {
 		err = afterSeal(card)
