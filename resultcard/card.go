@@ -138,9 +138,10 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 	if e.End != nil {
 		c.Next = e.End.Next
 	}
-	if len(e.Refusals) > 0 && a.Verdict != ci.Success {
+	// They are recorded with the first part, whichever met them.
+	if refusals := e.EachPart()[0].Refusals; len(refusals) > 0 && a.Verdict != ci.Success {
 		// The last ones are nearest to the failure. A line to copy comes last, with nothing after it.
-		c.Next = strings.TrimSpace(c.Next + " " + strings.Join(e.Refusals[max(0, len(e.Refusals)-3):], " "))
+		c.Next = strings.TrimSpace(c.Next + " " + strings.Join(refusals[max(0, len(refusals)-3):], " "))
 	}
 	c.Rows = []Row{c.commandRow(), c.officialRow(), c.unconfirmedRow(), c.runRow(), c.summaryRow(), c.coverageRow(e), c.reportRow()}
 	for i := range c.Rows {

@@ -105,8 +105,7 @@ func (s *Session) start(ctx context.Context, how opening) error {
 			return err
 		}
 	}
-	// The session connects for itself, so that its driver's refusals come here.
-	s.config.connected, s.config.Network.Refused = nil, s.refusals.record
+	s.config.Network.Refused = s.refusals.record
 	if err := how.workspace(ctx); err != nil {
 		return err
 	}
