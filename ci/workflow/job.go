@@ -58,7 +58,7 @@ func (r *run) job(job *actionlint.Job) *result {
 	github["job"] = job.ID.Value
 	s := &scope{reader: r.reader, contexts: object{
 		"github": github, "inputs": r.inputs, "needs": r.needs(job, done),
-		"runner": object{"os": "Linux", "arch": "X64", "name": "sag", "environment": "github-hosted", "temp": runnerTemp, "tool_cache": toolCache},
+		"runner": object{"os": "Linux", "arch": "X64", "name": "sag", "environment": "github-hosted", "workspace": path.Dir(r.workspace), "temp": runnerTemp, "tool_cache": toolCache},
 	}}
 	s.afterSkipped = done.afterSkipped
 	if holds, _ := s.condition(job.If); (!holds || done.afterSkipped && !statusFunction.MatchString(value(job.If))) && s.err == nil && !r.sampling {

@@ -32,18 +32,19 @@ func TestStepsAreWhatGitHubWouldRun(t *testing.T) {
 		".github/workflows/called.yml", "on: workflow_call\njobs: {b: {runs-on: x, steps: [{run: called}]}}",
 	}
 	for name, c := range map[string]struct{ text, want string }{
-		"a parallel group":          {job("steps:\n- &a {run: a}\n- parallel:\n  - {run: 'b ${{ env.X }}', env: {X: 1}, working-directory: d}\n  - {run: c, if: false}\n  - *a\n- run: e"), "a|d: b 1|a|e"},
-		"steps that are waited for": {job("steps: [{id: a, run: a, background: true}, {wait: a}, {wait-all: }, {run: b}]"), "a|b"},
-		"an action of this commit":  {job("steps: [{uses: actions/checkout@v4, with: {path: app}}, {uses: $/setup}]"), "..: npm ci"},
-		"a workflow of this commit": {"on: push\njobs: {a: {uses: $/.github/workflows/called.yml}}", "called"},
-		"the temporary folder":      {job("steps: [{run: 'ls ${{ runner.temp }}'}]"), "ls /tmp/runner"},
-		"a toolchain's variable":    {job("steps: [{run: '${{ env.JAVA_HOME_8_X64 }}/bin/java${{ env.OTHER }}'}]"), "${JAVA_HOME_8_X64}/bin/java"},
-		"a shell without -e":        {job("steps: [{run: a; b, shell: 'bash -l {0}'}, {run: a; b, shell: 'bash -le {0}'}, {run: a; b, shell: bash}]"), "set +e\na; b|a; b|a; b"},
-		"shards":                    {job("strategy: {matrix: {s: [1, 2]}}\nsteps: [{run: '${{ strategy.job-index }}'}]"), "0|1"},
-		"files at any depth":        {job("steps: [{run: a, if: hashFiles('**/deep.lock')}, {run: b, if: hashFiles('x/**/*.lock')}, {run: c, if: hashFiles('**/eep.lock')}]"), "a|b"},
-		"include by ==":             {job("strategy: {matrix: {os: [Ubuntu], v: [8.0], include: [{os: ubuntu, v: 8, f: x}]}}\nsteps: [{run: '${{ matrix.os }} ${{ matrix.f }}'}]"), "Ubuntu x"},
-		"the case of keys":          {job("strategy: {matrix: {c: [{Env: {Mixed_Case: <1>}}]}}\nsteps: [{run: '${{ toJSON(matrix.c.env) }}'}]"), "{\n  \"Mixed_Case\": \"<1>\"\n}"},
-		"a checkout in a folder":    {job("steps: [{uses: actions/checkout@v4, with: {path: app}}, {run: cd app/web && ls $GITHUB_WORKSPACE/app/a}]"), "web: ls /workspace/tide/a"},
+		"a parallel group":           {job("steps:\n- &a {run: a}\n- parallel:\n  - {run: 'b ${{ env.X }}', env: {X: 1}, working-directory: d}\n  - {run: c, if: false}\n  - *a\n- run: e"), "a|d: b 1|a|e"},
+		"steps that are waited for":  {job("steps: [{id: a, run: a, background: true}, {wait: a}, {wait-all: }, {run: b}]"), "a|b"},
+		"an action of this commit":   {job("steps: [{uses: actions/checkout@v4, with: {path: app}}, {uses: $/setup}]"), "cd ..\nnpm ci"},
+		"a workflow of this commit":  {"on: push\njobs: {a: {uses: $/.github/workflows/called.yml}}", "called"},
+		"the temporary folder":       {job("steps: [{run: 'ls ${{ runner.temp }}'}]"), "ls /tmp/runner"},
+		"a toolchain's variable":     {job("steps: [{run: '${{ env.JAVA_HOME_8_X64 }}/bin/java${{ env.OTHER }}'}]"), "${JAVA_HOME_8_X64}/bin/java"},
+		"a shell without -e":         {job("steps: [{run: a; b, shell: 'bash -l {0}'}, {run: a; b, shell: 'bash -le {0}'}, {run: a; b, shell: bash}]"), "set +e\na; b|a; b|a; b"},
+		"shards":                     {job("strategy: {matrix: {s: [1, 2]}}\nsteps: [{run: '${{ strategy.job-index }}'}]"), "0|1"},
+		"files at any depth":         {job("steps: [{run: a, if: hashFiles('**/deep.lock')}, {run: b, if: hashFiles('x/**/*.lock')}, {run: c, if: hashFiles('**/eep.lock')}]"), "a|b"},
+		"include by ==":              {job("strategy: {matrix: {os: [Ubuntu], v: [8.0], include: [{os: ubuntu, v: 8, f: x}]}}\nsteps: [{run: '${{ matrix.os }} ${{ matrix.f }}'}]"), "Ubuntu x"},
+		"the case of keys":           {job("strategy: {matrix: {c: [{Env: {Mixed_Case: <1>}}]}}\nsteps: [{run: '${{ toJSON(matrix.c.env) }}'}]"), "{\n  \"Mixed_Case\": \"<1>\"\n}"},
+		"a checkout in a folder":     {job("steps: [{uses: actions/checkout@v4, with: {path: app}}, {run: cd app/web && ls $GITHUB_WORKSPACE/app/a}]"), "web: ls /workspace/tide/a"},
+		"steps outside the checkout": {job("steps: [{run: a, working-directory: ..}, {run: b, working-directory: '${{ runner.temp }}'}, {run: c, working-directory: /opt}]"), "cd ..\na|cd /tmp/runner\nb|/opt: c"},
 		"jobs after one that is skipped": {`on: push
 jobs:
   a: {runs-on: x, if: github.event_name == 'schedule', steps: [{run: a}]}

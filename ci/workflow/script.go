@@ -10,6 +10,8 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/sag/sag/internal/shell"
 )
 
 var (
@@ -20,22 +22,22 @@ var (
 )
 
 // script turns the text of a step into a bash script with literal variables.
-func (w *stepper) script(step *Step, text, shell, cwd string, own, visible map[string]string) {
+func (w *stepper) script(step *Step, text, interpreter, cwd string, own, visible map[string]string) {
 	if strings.Contains(text, "::set-output") {
 		text = setOutput.ReplaceAllString(text, `$1$2=$3 >> "$$GITHUB_OUTPUT"`)
 	}
-	step.Cwd, step.Pipefail = w.relative(cwd), shell == "bash" || strings.Contains(shell, "pipefail")
-	switch program, _, _ := strings.Cut(shell, " "); {
+	step.Cwd, step.Pipefail = w.relative(cwd), interpreter == "bash" || strings.Contains(interpreter, "pipefail")
+	switch program, _, _ := strings.Cut(interpreter, " "); {
 	case strings.HasPrefix(program, "python"), program == "node":
 		step.Unknown = holes(text)
 		step.Run = program + " - <<'SAG_SCRIPT'\n" + plain(text) + "\nSAG_SCRIPT"
-	case shell != "" && !bourne.MatchString(shell):
+	case interpreter != "" && !bourne.MatchString(interpreter):
 		step.Shell = program
 		fallthrough
 	default:
 		step.Run = w.fromWorkspace(step, strings.TrimSpace(fillHoles(step, text)))
 		// GitHub adds -e only to a shell's bare name.
-		if step.Shell == "" && strings.Contains(shell, "{0}") && !errexit.MatchString(shell) && strings.ContainsAny(step.Run, ";\n") {
+		if step.Shell == "" && strings.Contains(interpreter, "{0}") && !errexit.MatchString(interpreter) && strings.ContainsAny(step.Run, ";\n") {
 			step.Run = "set +e\n" + step.Run
 		}
 	}
@@ -78,6 +80,19 @@ func (w *stepper) fromWorkspace(step *Step, script string) string {
 		return script
 	}
 	return own.ReplaceAllString(script, strings.ReplaceAll(w.workspace, "$", "$$")+"${1}")
+}
+
+// leaveCheckout has a step that runs beside the checkout, or in the temporary folder, go there itself.
+// One that names the folder of GitHub's checkout, which is not SAG's, stays outside.
+func (w *stepper) leaveCheckout(step *Step) {
+	place := step.Cwd
+	if !path.IsAbs(place) {
+		place = path.Join(w.workspace, place)
+	}
+	writable := strings.HasPrefix(place+"/", path.Dir(w.workspace)+"/") || strings.HasPrefix(place+"/", "/tmp/")
+	if checkout := path.Clean(w.checkout); !fs.ValidPath(step.Cwd) && writable && (checkout == "." || !strings.Contains(step.Run, checkout)) {
+		step.Run, step.Cwd = "cd "+shell.Quote(step.Cwd)+"\n"+step.Run, "."
+	}
 }
 
 func holes(text string) []string {

@@ -84,6 +84,7 @@ func (w *stepper) steps(at frame, steps []*actionlint.Step) {
 			w.script(&step, w.string(exec.Run), cmp.Or(w.string(exec.Shell), at.shell), cwd, own, visible)
 			w.declare(value(exec.Run), step, !vague(cwd))
 			produced = w.handovers(step)
+			w.leaveCheckout(&step)
 			if at.file.detached(source, cancelled) {
 				step.Run = detach(source.ID.Value, step.Run)
 			}
