@@ -71,7 +71,7 @@ func (c Config) open(ctx context.Context, request Request, inputs *ci.Inputs, ad
 	if err == nil && len(request.Parts) > 0 {
 		_, err = read(source.FS(), source.Repository())
 	}
-	if err = cmp.Or(err, request.Acceptance.check(inputs, source.Repository())); err != nil {
+	if err = cmp.Or(err, request.Acceptance.check(inputs, source.Repository()), checkCommitted(ctx, inputs, source.Repository())); err != nil {
 		return nil, errors.Join(err, source.Close())
 	}
 	return (&Session{config: c, request: request, source: source}).open(ctx, func(run *phases.Config) error {
