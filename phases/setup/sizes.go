@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/docker/go-units"
 
+	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/disk"
 	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/internal/text"
@@ -84,28 +86,31 @@ func (f sizeFile) sum() (total int64) {
 	return total
 }
 
-// manageSpace is called when a run has ended, while its workspace is open and its cache and mirror
-// are held. It notes their sizes, frees what the caches have too much, and says when the kept
+func (s *Session) manageSpace(ctx context.Context, _ Sizes) { s.keepWithinSizes(ctx, s.Evidence()) }
+
+// keepWithinSizes is called when a part of a run has ended, while its workspace is open and its
+// cache and mirror are held. It notes their sizes, trims the caches, and says when the kept
 // workspaces are too large. A fault in it is no fault of the run.
-func (s *Session) manageSpace(ctx context.Context, limits Sizes) {
+func (s *Session) keepWithinSizes(ctx context.Context, e *ci.Evidence) {
 	sizer, ok := s.driver.(sandbox.CacheSizer)
 	if !ok || s.vacated || ctx.Err() != nil {
 		return
 	}
 	c, driver, info := s.config, s.driver.Name(), s.ws.Info()
-	// A repository's workspaces are much alike, so the last that was measured stands for this one.
-	typical := c.sizeFile(driver, "repositories", cacheFamily(s.source.Repository()))
-	installed := slices.ContainsFunc(s.Evidence().Pass.Provisioned, func(p ledger.Provisioned) bool {
+	// The workspaces of one family of caches are much alike, so the last that was measured stands for this one.
+	family, _, _ := strings.Cut(cmp.Or(info.Cache, cacheFamily(e.Start.Repository)), ".")
+	typical := c.sizeFile(driver, "typical", family)
+	installed := slices.ContainsFunc(e.Pass.Provisioned, func(p ledger.Provisioned) bool {
 		return p.Toolchain != nil && !p.Toolchain.Cached
 	})
 	var err error
 	if installed || time.Since(info.Created) > shortRun || !typical.recent() || info.Cache != "" && !c.sizeFile(driver, "caches", info.Cache).recent() {
 		err = cmp.Or(c.measureWorkspace(ctx, s.ws, typical), c.measureOthers(ctx, driver, sizer))
 	}
-	if !s.request.Remove {
+	if !s.request.Remove && !s.discard {
 		c.sizeFile(driver, "workspaces", info.Name).write(typical.size(), 0)
 	}
-	err = cmp.Or(err, c.trimCaches(ctx, s.driver, s.ws, cmp.Or(limits.Cache, 8e9)), c.warnOfWorkspaces(ctx, s.driver, cmp.Or(limits.Workspaces, 5e9)))
+	err = cmp.Or(err, c.trimCaches(ctx, s.driver, s.ws), c.warnOfWorkspaces(ctx, s.driver, s.record.Dir()))
 	if err != nil && ctx.Err() == nil {
 		fmt.Fprintf(c.console(), "The caches could not be kept within their size: %s\n", text.Line(err.Error()))
 	}
@@ -163,10 +168,12 @@ func (c Config) measureOthers(ctx context.Context, driver string, sizer sandbox.
 
 func (c Config) mirrorSize(m git.Mirror) sizeFile { return c.sizeFile("git", filepath.Base(m.Dir)) }
 
-// warnOfWorkspaces frees nothing: a workspace goes only at the user's word.
-func (c Config) warnOfWorkspaces(ctx context.Context, driver sandbox.Driver, limit int64) error {
-	folder := c.sizeFile(driver.Name(), "workspaces")
-	if folder.sum() <= limit {
+// warnOfWorkspaces frees nothing: a workspace goes only at the user's word. Of the parts of the
+// run with the given record, only one says it.
+func (c Config) warnOfWorkspaces(ctx context.Context, driver sandbox.Driver, record string) error {
+	limit, folder := cmp.Or(c.Sizes.Workspaces, 5e9), c.sizeFile(driver.Name(), "workspaces")
+	warned, run := c.sizeFile("warned"), int64(crc32.ChecksumIEEE([]byte(record)))
+	if _, last := warned.read(); last == run || folder.sum() <= limit {
 		return nil
 	}
 	// Some may have been removed by other means.
@@ -181,6 +188,7 @@ func (c Config) warnOfWorkspaces(ctx context.Context, driver sandbox.Driver, lim
 		}
 	}
 	if size := folder.sum(); size > limit {
+		warned.write(size, run)
 		fmt.Fprintf(c.console(), "Kept workspaces take about %s, more than SAG_WORKSPACES_SIZE (%s). "+
 			"`sag prune --older-than 0` frees them all, and `sag remove WORKSPACE` one.\n", text.Bytes(size), text.Bytes(limit))
 	}

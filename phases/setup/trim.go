@@ -33,9 +33,9 @@ func (c Config) cachesSize(driver string) int64 {
 func (c Config) lastTrim(driver string) sizeFile { return c.sizeFile(driver, "trimmed") }
 
 // trimCaches frees what was used longest ago, until a driver's caches and the mirrors are within
-// the limit or all that is left is in use. ws is an open workspace of that driver.
-func (c Config) trimCaches(ctx context.Context, driver sandbox.Driver, ws sandbox.Workspace, limit int64) error {
-	name := driver.Name()
+// Sizes.Cache or all that is left is in use. ws is an open workspace of that driver.
+func (c Config) trimCaches(ctx context.Context, driver sandbox.Driver, ws sandbox.Workspace) error {
+	name, limit := driver.Name(), cmp.Or(c.Sizes.Cache, 8e9)
 	size, last := c.cachesSize(name), c.lastTrim(name)
 	// What was all in use a moment ago is not looked through again by every run.
 	if left, lastLimit := last.read(); size <= limit || last.recent() && lastLimit == limit && size <= left+limit/100 {

@@ -1,6 +1,8 @@
 package setup
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
@@ -31,6 +33,20 @@ git -c user.name=test -c user.email=test@example.com -c commit.gpgsign=false com
 		source.Close()
 		if gone, err := mirrors[0].free(); !gone || err != nil || c.cachedMirrors() != nil {
 			t.Errorf("afterwards: %v, %v", gone, err)
+		}
+	}
+}
+
+// BenchmarkWarmSizes is what a warm run spends on sizes, with 100 caches and 100 kept workspaces.
+func BenchmarkWarmSizes(b *testing.B) {
+	c, driver := Config{CacheDir: b.TempDir()}, seizedDriver{}
+	for i := range 100 {
+		c.sizeFile(driver.Name(), "caches", fmt.Sprint(i)).write(1e7, 0)
+		c.sizeFile(driver.Name(), "workspaces", fmt.Sprint(i)).write(1e7, 0)
+	}
+	for b.Loop() {
+		if err := errors.Join(c.trimCaches(b.Context(), driver, nil), c.warnOfWorkspaces(b.Context(), driver, "record")); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"sync/atomic"
 	"time"
 
 	"github.com/sag/sag/sandbox"
@@ -32,8 +31,6 @@ type Driver struct {
 	data       string
 	privileged bool
 	programs   programs
-	// hasNamespaces is set once a user namespace has been made.
-	hasNamespaces atomic.Bool
 }
 
 // New makes the driver's folders. The first workspace that is opened fetches the programs that the host lacks.

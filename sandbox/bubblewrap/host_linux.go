@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -38,7 +39,15 @@ var namespaceSwitches = []struct{ name, closed, open string }{
 
 // checkNamespaces makes a user namespace with the program that will, since AppArmor's rules go by that.
 func (d *Driver) checkNamespaces() *sandbox.HostError {
-	if d.hasNamespaces.Load() {
+	var changes []string
+	for _, s := range namespaceSwitches {
+		if value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(s.name, ".", "/")); strings.TrimSpace(string(value)) == s.closed {
+			changes = append(changes, s.name+"="+s.open)
+		}
+	}
+	// The probe takes some milliseconds, so after one success only a closed switch calls for another.
+	passed := filepath.Join(d.data, "programs", "namespaces.done")
+	if _, err := os.Stat(passed); err == nil && changes == nil {
 		return nil
 	}
 	probe := []string{"unshare", "--user", "--map-root-user", "--mount", "true"}
@@ -50,18 +59,12 @@ func (d *Driver) checkNamespaces() *sandbox.HostError {
 	}
 	out, err := d.shell(`exec "$@"`, probe...).CombinedOutput()
 	if err == nil {
-		d.hasNamespaces.Store(true)
+		_ = os.WriteFile(passed, nil, 0o644)
 		return nil
 	}
 	fault := &sandbox.HostError{
 		Problem: fmt.Sprintf("may not make user namespaces here (%s)", strings.TrimSpace(string(out))),
 		Remedy:  "A container or a security policy forbids them: run SAG outside it, or use Docker.",
-	}
-	var changes []string
-	for _, s := range namespaceSwitches {
-		if value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(s.name, ".", "/")); strings.TrimSpace(string(value)) == s.closed {
-			changes = append(changes, s.name+"="+s.open)
-		}
 	}
 	if changes != nil {
 		// What sysctl prints is a line of its configuration, so the change outlasts a restart.
@@ -71,7 +74,7 @@ func (d *Driver) checkNamespaces() *sandbox.HostError {
 }
 
 func checkTun(spec sandbox.Spec) *sandbox.HostError {
-	if needsTun := !spec.HostNetwork; !needsTun {
+	if spec.HostNetwork {
 		return nil
 	}
 	tun, err := os.OpenFile("/dev/net/tun", os.O_RDWR, 0)

@@ -197,12 +197,17 @@ func (d *Driver) Remove(ctx context.Context, name string) error {
 	return d.removeOwned(context.WithoutCancel(ctx), found.Config.Labels[labelOwner])
 }
 
-// removeOwned removes all that goes with a workspace. Its own container is the oldest, and goes
-// after the others, which share its network.
+// removeOwned removes all that goes with a workspace.
 func (d *Driver) removeOwned(ctx context.Context, id string) error {
 	containers, err := d.api.ContainerList(ctx, container.ListOptions{All: true, Filters: labelled(labelOwner, id)})
-	for _, c := range containers {
-		err = errors.Join(err, d.removeContainer(ctx, c.ID))
+	// Podman keeps a container while another shares its network, so those that stay get another turn.
+	for before := 0; len(containers) > 0 && len(containers) != before; {
+		before, err = len(containers), nil
+		containers = slices.DeleteFunc(containers, func(c container.Summary) bool {
+			failure := d.removeContainer(ctx, c.ID)
+			err = errors.Join(err, failure)
+			return failure == nil
+		})
 	}
 	volumes, listErr := d.api.VolumeList(ctx, volume.ListOptions{Filters: labelled(labelOwner, id)})
 	for _, v := range volumes.Volumes {
