@@ -10,39 +10,41 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"k8s.io/client-go/rest"
+	"github.com/sag/sag/internal/lazy"
+	"github.com/sag/sag/sandbox/internal/rules"
 )
 
-// An object is JSON on its way to the API. client-go's typed clients would add a scheme of every
-// kind there is to the start of each program that links this package.
+// An object is JSON on its way to the API.
 type object = map[string]any
 
 // api reaches one namespace.
 type api struct {
-	// client makes requests, and sockets opens WebSockets, which HTTP/2 cannot.
-	client, sockets   *http.Client
+	client            *http.Client
 	server, namespace string
 }
 
-func connect(config *rest.Config, namespace string) (a api, err error) {
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return a, err
+// connect sends nothing.
+func connect(config Config) (api, error) {
+	if config.Server == "" {
+		current, err := currentContext(config.Kubeconfig)
+		if err != nil {
+			return api{}, err
+		}
+		if config.Transport, err = newLogin(current, rules.OrDiscard(config.Log)); err != nil {
+			return api{}, fmt.Errorf("the kubeconfig's current context: %w", err)
+		}
+		config.Server, config.Namespace = current.cluster.Server, cmp.Or(config.Namespace, current.namespace)
 	}
-	a.server, a.namespace = strings.TrimSuffix(server.String(), "/"), namespace
-	config = rest.CopyConfig(config)
-	config.UserAgent, config.Timeout = "sag", 0
-	if a.client, err = rest.HTTPClientFor(config); err != nil {
-		return a, err
+	if !strings.Contains(config.Server, "://") {
+		config.Server = "https://" + config.Server
 	}
-	config.NextProtos = []string{"http/1.1"}
-	a.sockets, err = rest.HTTPClientFor(config)
-	return a, err
+	// The transport would add the credentials to a redirected request too.
+	client := &http.Client{Transport: config.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	return api{client, strings.TrimSuffix(config.Server, "/"), cmp.Or(config.Namespace, "default")}, nil
 }
 
 // url returns the address of a resource such as "pods/NAME/log".
@@ -89,7 +91,7 @@ func (a api) do(ctx context.Context, method, resource string, in, out any) error
 		if err != nil {
 			return err
 		}
-		request.Header.Set("Content-Type", "application/json")
+		request.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"sag"}}
 		response, err := a.client.Do(request)
 		if err != nil {
 			return cmp.Or(ctx.Err(), err)
@@ -142,11 +144,43 @@ type pod struct {
 	}
 }
 
-// hopeless lists the reasons for which a container would wait for ever.
-var hopeless = []string{"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "CreateContainerConfigError", "CreateContainerError"}
+// The kubelet tries every failure again. These match the messages of those that will not pass, and of those that will.
+var (
+	imageRefused = lazy.Compile(`(?i)not found|(manifest|name) unknown|denied|unauthorized|authentication required|403 forbidden|no match for platform|short.name`)
+	nodeBusy     = lazy.Compile(`(?i)deadline ?exceeded|timed out|timeout|is reserved`)
+)
+
+// permanent reports whether a container would wait for ever.
+func permanent(reason, message string) bool {
+	switch reason {
+	case "ErrImagePull", "ImagePullBackOff":
+		return imageRefused.MatchString(message)
+	case "ErrImageNeverPull", "InvalidImageName", "ImageInspectError", "CreateContainerConfigError", "CreateContainerError":
+		return !nodeBusy.MatchString(message)
+	}
+	return false
+}
+
+// waitsFor returns what keeps a Pod from starting for now, or "".
+func (p *pod) waitsFor() string {
+	for _, c := range p.Status.Conditions {
+		if c.Reason == "Unschedulable" {
+			return c.Message
+		}
+	}
+	for _, c := range p.Status.ContainerStatuses {
+		if w := c.State.Waiting; w != nil && w.Message != "" {
+			return w.Message
+		}
+	}
+	return ""
+}
 
 // fault returns why the Pod has ended or will never run, or nil.
 func (p *pod) fault() error {
+	if p.Status.Reason == "Evicted" && strings.Contains(p.Status.Message, "ephemeral") {
+		return fmt.Errorf("the Pod %s was evicted for lack of disk, so raise SAG_KUBERNETES_DISK: %s", p.Metadata.Name, p.Status.Message)
+	}
 	for _, c := range p.Status.Conditions {
 		if c.Type == "DisruptionTarget" && c.Status == "True" {
 			return fmt.Errorf("the Pod %s was evicted: %s", p.Metadata.Name, cmp.Or(c.Message, c.Reason))
@@ -159,7 +193,7 @@ func (p *pod) fault() error {
 		return fmt.Errorf("the Pod %s was deleted", p.Metadata.Name)
 	}
 	for _, c := range p.Status.ContainerStatuses {
-		if w := c.State.Waiting; w != nil && slices.Contains(hopeless, w.Reason) {
+		if w := c.State.Waiting; w != nil && permanent(w.Reason, w.Message) {
 			return fmt.Errorf("the Pod %s cannot start: %s", p.Metadata.Name, cmp.Or(w.Message, w.Reason))
 		} else if t := c.State.Terminated; t != nil {
 			return fmt.Errorf("the Pod %s ended with status %d: %s", p.Metadata.Name, t.ExitCode, cmp.Or(t.Message, t.Reason))

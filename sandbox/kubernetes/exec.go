@@ -82,7 +82,7 @@ func (a api) dial(ctx context.Context, pod, container string, tty bool, argv []s
 		"container": {container}, "command": argv,
 		"stdin": {"true"}, "stdout": {"true"}, "stderr": {strconv.FormatBool(!tty)}, "tty": {strconv.FormatBool(tty)},
 	}
-	conn, response, err := websocket.Dial(ctx, a.url("pods/"+pod+"/exec?"+query.Encode()), &websocket.DialOptions{HTTPClient: a.sockets, Subprotocols: []string{protocol}})
+	conn, response, err := websocket.Dial(ctx, a.url("pods/"+pod+"/exec?"+query.Encode()), &websocket.DialOptions{HTTPClient: a.client, Subprotocols: []string{protocol}})
 	if err != nil && response != nil && response.Body != nil {
 		return nil, refusal(response)
 	} else if err != nil {

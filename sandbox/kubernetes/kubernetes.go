@@ -20,9 +20,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/rules"
 )
@@ -35,8 +32,15 @@ const cacheClaim = "sag-cache"
 type Config struct {
 	// Image is the Docker driver's image, in a place that the cluster pulls from. Create needs it.
 	Image string
-	// REST is the way to the cluster. If it is nil, that is kubectl's, or else the one of the Pod that this runs in.
-	REST *rest.Config
+	// Kubeconfig is a list of files, as in KUBECONFIG. If it is empty, the cluster is kubectl's, or
+	// else that of the Pod that this runs in.
+	Kubeconfig string
+	// Server, if set, is the API server's URL, and Transport adds the credentials. No kubeconfig is
+	// read then. Transport must use HTTP/1.1 for a WebSocket, as net/http's does.
+	Server    string
+	Transport http.RoundTripper
+	// Disk is the ephemeral storage of a workspace, in bytes, as both request and limit. Zero requests 8 GiB.
+	Disk int64
 	// Namespace is that of kubectl's context if it is empty.
 	Namespace string
 	Settings  sandbox.Settings
@@ -61,21 +65,15 @@ func New(ctx context.Context, config Config) (*Driver, error) {
 		return nil, err
 	}
 	config.Log = rules.OrDiscard(config.Log)
-	if config.REST == nil {
-		loading := clientcmd.NewDefaultClientConfigLoadingRules()
-		loading.MigrationRules = nil // They would write to the user's home.
-		kubectl := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loading, &clientcmd.ConfigOverrides{})
-		if config.REST, err = kubectl.ClientConfig(); clientcmd.IsEmptyConfig(err) {
-			return nil, errors.New("no Kubernetes cluster is configured: set KUBECONFIG")
-		} else if err != nil {
-			return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-		}
-		namespace, _, _ := kubectl.Namespace()
-		config.Namespace = cmp.Or(config.Namespace, namespace)
-	}
 	d := &Driver{config: config, patience: 30 * time.Minute}
-	if d.api, err = connect(config.REST, cmp.Or(config.Namespace, "default")); err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	if d.api, err = connect(config); err != nil {
+		return nil, err
+	}
+	// A person may have to sign in, for longer than the cluster gets to answer.
+	if l, ok := d.api.client.Transport.(*login); ok {
+		if _, _, err := l.current(ctx, nil); err != nil {
+			return nil, err
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
@@ -137,11 +135,11 @@ func (d *Driver) awaitRunning(parent context.Context, name string) (*pod, error)
 	defer cancel()
 	waiting := ""
 	p, err := d.api.await(ctx, name, func(p *pod) bool {
-		for _, c := range p.Status.Conditions {
-			if c.Reason == "Unschedulable" && waiting == "" {
-				waiting = c.Message
-				fmt.Fprintf(d.config.Log, "Waiting for the cluster: %s\n", waiting)
+		if now := p.waitsFor(); now != "" && p.fault() == nil {
+			if waiting == "" {
+				fmt.Fprintf(d.config.Log, "Waiting for the cluster: %s\n", now)
 			}
+			waiting = now
 		}
 		return p.fault() != nil || p.Status.Phase == "Running" && p.Status.PodIP != ""
 	})

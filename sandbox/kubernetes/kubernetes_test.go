@@ -11,8 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/sag/sag/internal/testenv"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
@@ -34,9 +32,7 @@ func cluster(t *testing.T) (*Driver, api) {
 	if file == "" {
 		testenv.Need(t, errors.New("the cluster of .ci/kubernetes-cluster is not there"))
 	}
-	config, err := clientcmd.BuildConfigFromFlags("", file)
-	must(t, err)
-	admin, err := connect(config, "sag")
+	admin, err := connect(Config{Kubeconfig: file, Namespace: "sag"})
 	must(t, err)
 	driver, err := New(t.Context(), Config{Image: os.Getenv("SAG_KUBERNETES_IMAGE"), Settings: testenv.Settings(t)})
 	must(t, err)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
+
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/guest"
@@ -40,9 +42,13 @@ func objectName(name string) string {
 }
 
 // limits returns a container's resources. It reserves what the Spec gives, so that runs which are
-// compared get the same; without that it reserves little.
-func limits(spec sandbox.Spec, reserve bool) object {
-	limit, request := object{"cpu": "2", "memory": "8Gi"}, object{"cpu": "250m", "memory": "1Gi"}
+// compared get the same; without that it reserves little. Disk is always requested, because GKE
+// Autopilot takes the request for the limit, and 1 GiB without one.
+func limits(spec sandbox.Spec, disk int64, reserve bool) object {
+	limit, request := object{"cpu": "2", "memory": "8Gi"}, object{"cpu": "250m", "memory": "1Gi", "ephemeral-storage": "8Gi"}
+	if disk > 0 {
+		limit["ephemeral-storage"], request["ephemeral-storage"] = fmt.Sprint(disk), fmt.Sprint(disk)
+	}
 	if spec.CPUs > 0 {
 		limit["cpu"] = fmt.Sprintf("%.0fm", max(spec.CPUs*1000, 10))
 		request["cpu"] = limit["cpu"]
@@ -53,8 +59,23 @@ func limits(spec sandbox.Spec, reserve bool) object {
 	}
 	if !reserve {
 		request = object{"cpu": "0", "memory": "0"}
+		delete(limit, "ephemeral-storage")
 	}
 	return object{"limits": limit, "requests": request}
+}
+
+// pinned adds the annotations that keep autoscalers from evicting a Pod to free its node.
+func pinned(annotations object) object {
+	annotations["cluster-autoscaler.kubernetes.io/safe-to-evict"], annotations["karpenter.sh/do-not-disrupt"] = "false", "true"
+	return annotations
+}
+
+// qualified names an image's registry as Docker would. CRI-O may refuse a short name as ambiguous.
+func qualified(image string) string {
+	if named, err := reference.ParseNormalizedNamed(image); err == nil {
+		return named.String()
+	}
+	return image
 }
 
 func newPod(metadata object, hostNetwork bool, volumes []object, containers ...object) object {
@@ -88,7 +109,7 @@ func (w *workspace) manifest() object {
 	container := func(name string, mounts ...object) object {
 		return object{
 			"name": name, "image": w.config.Image, "command": guest.Bash(guest.Idle), "workingDir": "/",
-			"volumeMounts": mounts, "resources": limits(w.info.Spec, name == containerProject),
+			"volumeMounts": mounts, "resources": limits(w.info.Spec, w.config.Disk, name == containerProject),
 			"securityContext": object{
 				"runAsUser": 0, "runAsGroup": 0, "allowPrivilegeEscalation": false,
 				"capabilities": object{"drop": []string{"ALL"}, "add": guest.Capabilities()},
@@ -97,7 +118,7 @@ func (w *workspace) manifest() object {
 	}
 	return newPod(object{
 		"name": objectName(w.info.Name), "labels": object{labelRole: "workspace", labelOwner: w.id},
-		"annotations": object{noteInfo: string(info), "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"},
+		"annotations": pinned(object{noteInfo: string(info)}),
 	}, w.info.HostNetwork, []object{cache, {"name": "own", "emptyDir": object{}}},
 		container(containerProject, mount("own", "workspace", sandbox.Root, false), mount("own", "home", sandbox.Home, false), dependencies,
 			mount("shm", "", "/dev/shm", false), mount("cache", "toolchains", sandbox.Toolchains, true)),
@@ -112,31 +133,13 @@ func (w *workspace) owned(name string, labels object) object {
 	}}
 }
 
-// policy lets a workspace and its services reach each other, DNS and the public internet. Private
-// and link-local addresses are where the cluster, its nodes and a cloud's credentials are.
-func (w *workspace) policy() object {
-	own := object{"matchLabels": object{labelOwner: w.id}}
-	return object{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": w.owned(w.id, object{}), "spec": object{
-		"podSelector": own, "policyTypes": []string{"Ingress", "Egress"},
-		"ingress": []object{{"from": []object{{"podSelector": own}}}},
-		"egress": []object{
-			{"ports": []object{{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}}},
-			{"to": []object{
-				{"podSelector": own},
-				{"ipBlock": object{"cidr": "0.0.0.0/0", "except": []string{"10.0.0.0/8", "100.64.0.0/10", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"}}},
-				{"ipBlock": object{"cidr": "2000::/3"}},
-			}},
-		},
-	}}
-}
-
 func (w *workspace) serviceManifest(service ledger.Service, recipe string, volumes []guest.Volume, ports []int) object {
 	labels := object{labelRole: "service"}
 	for _, port := range ports {
 		labels[fmt.Sprint(labelPort, port)] = "claimed"
 	}
 	metadata := w.owned(w.servicePod(service.Name), labels)
-	metadata["annotations"] = object{noteService: service.Name, noteRecipe: recipe}
+	metadata["annotations"] = pinned(object{noteService: service.Name, noteRecipe: recipe})
 	mounts, env := []object{mount("shm", "", "/dev/shm", false)}, []object{}
 	for _, v := range volumes {
 		mounts = append(mounts, mount("own", v.Name, v.Path, v.ReadOnly))
@@ -146,8 +149,8 @@ func (w *workspace) serviceManifest(service ledger.Service, recipe string, volum
 		env = append(env, object{"name": name, "value": strings.ReplaceAll(service.Env[name], "$", "$$")})
 	}
 	return newPod(metadata, false, []object{{"name": "own", "emptyDir": object{}}}, object{
-		"name": "service", "image": service.Image, "env": env, "volumeMounts": mounts,
-		"resources":       limits(sandbox.Spec{}, true),
+		"name": "service", "image": qualified(service.Image), "env": env, "volumeMounts": mounts,
+		"resources":       limits(sandbox.Spec{}, w.config.Disk, true),
 		"securityContext": object{"allowPrivilegeEscalation": false, "capabilities": object{"drop": []string{"NET_RAW"}}},
 	})
 }

@@ -40,3 +40,13 @@ metadata: {name: sag, namespace: sag}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sag}
 subjects:
   - {kind: ServiceAccount, name: sag, namespace: sag}
+---
+# A new Pod may start before the network plugin has handled its own policy. This one closes it until then.
+# It leaves out other Pods, such as one that SAG itself runs in.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: default-deny, namespace: sag}
+spec:
+  podSelector:
+    matchExpressions: [{key: sag.role, operator: Exists}]
+  policyTypes: [Ingress, Egress]
