@@ -36,6 +36,7 @@ type Brief struct {
 	Consulted  int
 	evidence   *ci.Evidence
 	assessment ci.Assessment
+	open       Turn
 }
 
 // A Turn is a call and what came of it.
@@ -43,42 +44,53 @@ type Turn struct {
 	Call   *ledger.ToolCall
 	Result *ledger.ToolResult
 	// cause is what a step that failed in this turn said first.
-	cause string
+	cause     string
+	consulted bool
 }
 
-// Load folds the record in dir. A turn that is under way is left out.
+// Load folds the record in dir. Of several parts it takes the first that has not ended. A turn that is under way is left out.
 func Load(dir string) (*Brief, error) {
-	b := &Brief{evidence: &ci.Evidence{Blobs: ledger.Blobs(dir)}}
-	var open Turn
-	var asked bool
-	err := ledger.Read(dir, b.evidence.Add, func(event ledger.Event) {
-		switch p := event.Payload.(type) {
-		case *ledger.ToolCall:
-			open, asked = Turn{Call: p}, false
-		case *ledger.Receipt:
-			if open.cause = ""; len(p.Red) > 0 {
-				open.cause = p.Red[0].Message
-			} else if p.Step != "" && !p.Passed() {
-				open.cause = strings.Join(p.Errors, " ")
-			}
-		case *ledger.ToolResult:
-			if open.Result = p; open.Call != nil {
-				b.Turns, open = append(b.Turns, open), Turn{}
-			}
-		case *ledger.PhaseEntered:
-			b.Consulted = 0
-		case *ledger.ModelRequest:
-			if p.Advisor && !asked {
-				b.Consulted, asked = b.Consulted+1, true
-			}
+	whole, parts := &ci.Evidence{Blobs: ledger.Blobs(dir)}, map[string]*Brief{}
+	err := ledger.Read(dir, whole.Add, func(event ledger.Event) {
+		if parts[event.Part] == nil {
+			parts[event.Part] = &Brief{}
 		}
+		parts[event.Part].add(event.Payload)
 	})
 	if err != nil {
 		return nil, err
 	}
-	b.assessment = ci.Assess(b.evidence)
+	e := whole.Unfinished()
+	b := cmp.Or(parts[e.Part], &Brief{})
+	b.evidence, b.assessment = e, ci.Assess(e)
 	return b, nil
 }
+
+func (b *Brief) add(payload ledger.Payload) {
+	switch p := payload.(type) {
+	case *ledger.ToolCall:
+		b.open = Turn{Call: p}
+	case *ledger.Receipt:
+		if b.open.cause = ""; len(p.Red) > 0 {
+			b.open.cause = p.Red[0].Message
+		} else if p.Step != "" && !p.Passed() {
+			b.open.cause = strings.Join(p.Errors, " ")
+		}
+	case *ledger.ToolResult:
+		if b.open.Result = p; b.open.Call != nil {
+			b.Turns, b.open = append(b.Turns, b.open), Turn{}
+		}
+	case *ledger.PhaseEntered:
+		b.Consulted = 0
+	case *ledger.ModelRequest:
+		if p.Advisor && !b.open.consulted {
+			b.Consulted, b.open.consulted = b.Consulted+1, true
+		}
+	}
+}
+
+// Part returns the name of the part that the brief is about, or "" if there is only one.
+func (b *Brief) Part() string { return b.evidence.Part }
 
 // Text returns the whole brief in at most limit bytes. Files, which may be nil, are the repository's.
 func (b *Brief) Text(files fs.FS, limit int) string {
@@ -92,6 +104,9 @@ func (b *Brief) Task() string {
 	var out strings.Builder
 	e, plan := b.evidence, b.evidence.Needs()
 	fmt.Fprintf(&out, "Repository %s, phase %s.\n", e.Start.Repository.Title(), e.Phase)
+	if e.Part != "" {
+		fmt.Fprintf(&out, "This is the part %s of the repository; the others have workspaces of their own.\n", e.Part)
+	}
 	if date := e.Start.Repository.CommitTime; !date.IsZero() {
 		fmt.Fprintf(&out, "The commit is of %s.\n", date.UTC().Format(time.DateOnly))
 	}
@@ -139,6 +154,13 @@ func (b *Brief) Task() string {
 		}
 	}
 	list(&out, "Other cells", cells)
+	var caps []string
+	for _, check := range b.assessment.Unconfirmed {
+		if check.Caps && e.Start.Mode != ledger.ModeFollowUp {
+			caps = append(caps, text.Clip(strings.TrimSuffix(check.Text, "."), lineSize))
+		}
+	}
+	list(&out, "What rules out success so far", caps)
 	return out.String()
 }
 

@@ -60,7 +60,9 @@ const (
 // An Actor is a phases.Actor for one run.
 type Actor struct {
 	config Config
-	talk   *llm.Conversation
+	// part is the one that all the other fields are about.
+	part string
+	talk *llm.Conversation
 	// window is the context that talk has to fit.
 	window int
 	// phase is the one that talk began in, and sequence the last event that it knows of.
@@ -86,6 +88,9 @@ func (*Actor) Name() string { return "model" }
 // Next implements phases.Actor. It hands back as soon as the failing step has passed. If the provider fails,
 // the run ends as an outage and can be resumed.
 func (a *Actor) Next(ctx context.Context, run *phases.Run, results []phases.Result) (phases.Move, error) {
+	if run.Part() != a.part {
+		*a, results = Actor{config: a.config, part: run.Part()}, nil
+	}
 	if len(a.asked) > 0 {
 		a.results = append(a.results, results...)
 		if move, more := a.nextCall(); more {
