@@ -1,5 +1,6 @@
 // Package mcp serves the engine's core over the Model Context Protocol, as three tools: open, call
 // and finish. A coding agent is then the Actor, and its verdict rests on receipts, not on its word.
+// No request takes more than 45 seconds: longer work goes on, and a later request gets its result.
 package mcp
 
 import (
@@ -9,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -51,9 +51,14 @@ type server struct {
 	ctx    context.Context
 	opener Opener
 
-	mu     sync.Mutex
+	// latest holds the task whose answer has not been given, or nil. A request takes it out while it is served.
+	latest chan *task
+
+	// Only tasks use the other fields.
 	run    *phases.Run
 	finish Finish
+	// part is the one that the client was last briefed on.
+	part string
 	// cause is why the run cannot go on.
 	cause error
 }
@@ -62,24 +67,32 @@ type server struct {
 func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, open Opener) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	s := &server{ctx: ctx, opener: open}
+	s := &server{ctx: ctx, opener: open, latest: make(chan *task, 1)}
+	s.latest <- nil
 	protocol := sdk.NewServer(&sdk.Implementation{Name: "sag", Version: version.String()}, nil)
 	sdk.AddTool(protocol, &sdk.Tool{
 		Name:        "open",
 		Description: "Start to build and test a repository in a sandbox. Returns the rules and the tools that call takes.",
-	}, s.open)
+	}, func(ctx context.Context, call *sdk.CallToolRequest, request Request) (*sdk.CallToolResult, any, error) {
+		return s.handle(ctx, call, follows, func(context.Context) answer { return s.open(request) })
+	})
 	sdk.AddTool(protocol, &sdk.Tool{
 		Name:        "call",
 		Description: "Use a tool of the open run. Begin with the tool build, which follows the repository's own CI until a step fails.",
-	}, s.call)
+	}, func(ctx context.Context, call *sdk.CallToolRequest, args callArguments) (*sdk.CallToolResult, any, error) {
+		return s.handle(ctx, call, args.relation(), func(ctx context.Context) answer { return s.call(ctx, args) })
+	})
 	sdk.AddTool(protocol, &sdk.Tool{
 		Name:        "finish",
 		Description: "End the run, and get its result card. The verdict is derived from the receipts of what ran.",
-	}, s.end)
+	}, func(ctx context.Context, call *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
+		return s.handle(ctx, call, interrupts, s.end)
+	})
 	err := protocol.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out})
 	cancel()
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	if t := <-s.latest; t != nil {
+		<-t.done
+	}
 	if s.run != nil {
 		_, failed := s.close(context.Canceled)
 		err = errors.Join(err, failed)
@@ -87,31 +100,26 @@ func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, open Opene
 	return err
 }
 
-func said(text string, ok bool) *sdk.CallToolResult {
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: !ok}
-}
-
-func (s *server) open(_ context.Context, _ *sdk.CallToolRequest, request Request) (*sdk.CallToolResult, any, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *server) open(request Request) answer {
 	if s.run != nil {
-		return nil, nil, errors.New("a run is open already: finish it first")
+		return answer{err: errors.New("a run is open already: finish it first")}
 	}
 	run, finish, err := s.opener(s.ctx, request)
 	if err != nil {
-		return nil, nil, err
+		return answer{err: err}
 	}
 	s.run, s.finish, s.cause = run, finish, nil
 	state, err := brief.Load(run.Dir())
 	if err != nil {
-		return nil, nil, err
+		return answer{err: err}
 	}
+	s.part = state.Part()
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s When the run is over, use finish.\n\n# Tools for call\n", brief.Instructions(run.Evidence().Start.Mode))
 	for _, spec := range run.Tools() {
 		fmt.Fprintf(&text, "- %s: %s Arguments: %s\n", spec.Name, spec.Description, spec.Schema)
 	}
-	return said(text.String()+"\n"+state.Text(run.Source().FS(), briefSize), true), nil, nil
+	return said(text.String()+"\n"+state.Text(run.Source().FS(), briefSize), true)
 }
 
 type callArguments struct {
@@ -119,13 +127,21 @@ type callArguments struct {
 	Arguments map[string]any `json:"arguments,omitempty"`
 }
 
+func (a callArguments) relation() relation {
+	switch job := a.Arguments["job"]; {
+	case a.Tool == "build" && job == "wait":
+		return joins
+	case a.Tool == "build" && job == "cancel":
+		return interrupts
+	}
+	return follows
+}
+
 var errNoRun = errors.New("no run is open: use open first")
 
-func (s *server) call(ctx context.Context, _ *sdk.CallToolRequest, args callArguments) (*sdk.CallToolResult, any, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *server) call(ctx context.Context, args callArguments) answer {
 	if s.run == nil {
-		return nil, nil, errNoRun
+		return answer{err: errNoRun}
 	}
 	var result phases.Result
 	if s.cause == nil {
@@ -137,21 +153,23 @@ func (s *server) call(ctx context.Context, _ *sdk.CallToolRequest, args callArgu
 	}
 	switch {
 	case s.cause != nil:
-		return nil, nil, fmt.Errorf("the run cannot go on, so use finish: %w", s.cause)
+		return answer{err: fmt.Errorf("the run cannot go on, so use finish: %w", s.cause)}
 	case s.run.Over():
 		result.Text += "\n[The run is over. Use finish.]"
+	case s.part != "":
+		if state, err := brief.Load(s.run.Dir()); err == nil && state.Part() != s.part {
+			s.part, result.Text = state.Part(), result.Text+"\n\n"+state.Text(s.run.Source().FS(), briefSize)
+		}
 	}
-	return said(result.Text, result.OK), nil, nil
+	return said(result.Text, result.OK)
 }
 
-func (s *server) end(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (s *server) end(context.Context) answer {
 	if s.run == nil {
-		return nil, nil, errNoRun
+		return answer{err: errNoRun}
 	}
 	card, err := s.close(s.cause)
-	return nil, card, err
+	return answer{structured: card, err: err}
 }
 
 func (s *server) close(cause error) (resultcard.Card, error) {
