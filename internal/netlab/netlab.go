@@ -91,7 +91,7 @@ func runInside(t *testing.T, driver string, images []string) {
 		testenv.Bubblewrap(t)
 	}
 	cmd := exec.CommandContext(t.Context(), "unshare", "--net", "--pid", "--mount-proc", "--kill-child",
-		"bash", "-c", `"$@"; exit`, "lab", os.Args[0], "-test.v", "-test.timeout=10m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
+		"bash", "-c", `ulimit -Sn 1024; "$@"; exit`, "lab", os.Args[0], "-test.v", "-test.timeout=10m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
 	cmd.Env = append(os.Environ(), "CI=true", imagesVariable+"="+strings.Join(images, " "))
 	out, err := cmd.CombinedOutput()
 	if t.Logf("%s", out); err != nil || !strings.Contains(string(out), "--- PASS: "+t.Name()) {

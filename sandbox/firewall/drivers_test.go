@@ -3,6 +3,7 @@ package firewall_test
 import (
 	"context"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -137,13 +138,15 @@ func (c company) wasTold(parts ...string) {
 func TestPrivateNetworksAreClosed(t *testing.T) {
 	for driver, further := range map[string]map[string]func(company){
 		"bubblewrap": {"the host's apt sources": aptSources},
-		"docker":     {"restart": restart, "services": services, "IPv6": ipv6, "open files": openFiles},
+		"docker":     {"restart": restart, "services": services, "IPv6": ipv6},
 	} {
 		t.Run(driver, func(t *testing.T) {
 			if !netlab.Enter(t, driver, hosts, "redis:7") {
 				return
 			}
-			further["default"], further["local"], further["none"], further["reopened"], further["proxy"] = isolated, local, none, reopened, proxy
+			maps.Copy(further, map[string]func(company){
+				"default": isolated, "local": local, "none": none, "reopened": reopened, "proxy": proxy, "open files": openFiles,
+			})
 			for name, check := range further {
 				t.Run(name, func(t *testing.T) { check(newCompany(t, driver, "")) })
 			}
@@ -285,8 +288,9 @@ ip -6 route add default via 2001:db8:1::1'`, ws.Info().Name, gateway(c, ws))
 	c.wasTold("six.corp.test (fd00:9::2)", "fe80::1")
 }
 
+// openFiles is here because the lab's machine and engine have the usual low limit.
 func openFiles(c company) {
 	if got := c.run(c.create(sandbox.NetworkIsolated), `ulimit -Sn`); got == "1024" {
-		c.Error("commands keep the engine's limit of 1,024 open files")
+		c.Error("commands keep the limit of 1,024 open files")
 	}
 }
