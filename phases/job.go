@@ -11,6 +11,7 @@ import (
 
 // A job is work in the workspace. There is one at a time.
 type job struct {
+	began  time.Time
 	cancel context.CancelFunc
 	done   chan struct{}
 	result Result
@@ -36,7 +37,7 @@ func (r *Run) Job(ctx context.Context, work func(context.Context) (Result, error
 		earlier = "The background job ended first: " + result.Text + "\n\n"
 	}
 	jobCtx, cancel := context.WithCancel(r.ctx)
-	j := &job{cancel: cancel, done: make(chan struct{})}
+	j := &job{began: time.Now(), cancel: cancel, done: make(chan struct{})}
 	r.job = j
 	go func() {
 		defer close(j.done)
@@ -80,6 +81,6 @@ func (r *Run) await(ctx context.Context, timeout <-chan time.Time) (Result, erro
 	default:
 		return Result{OK: true, Pending: true, Summary: "goes on in the background", Text: fmt.Sprintf(
 			`Still running after %s, as a background job. The next command waits for it; build {"job":"wait"} or {"job":"cancel"} gives its result.`,
-			text.Duration(r.config.Budgets.SoftTimeout))}, nil
+			text.Duration(time.Since(j.began)))}, nil
 	}
 }

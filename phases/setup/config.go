@@ -40,6 +40,8 @@ type Config struct {
 	BaseImage string
 	// KubernetesImage is the image of the Kubernetes driver's workspaces.
 	KubernetesImage string
+	// KubernetesDisk is their ephemeral storage, in bytes.
+	KubernetesDisk int64
 	// HostNetwork, NetworkMode, CPUs and Memory are those of sandbox.Spec.
 	HostNetwork bool
 	NetworkMode sandbox.NetworkMode

@@ -100,7 +100,7 @@ func (c Config) connect(ctx context.Context, name string, settings sandbox.Setti
 	case "bubblewrap":
 		driver, err = bubblewrap.New(ctx, bubblewrap.Config{CacheDir: c.CacheFolder(), Settings: settings, Log: c.console()})
 	case "kubernetes":
-		driver, err = kubernetes.New(ctx, kubernetes.Config{Image: c.KubernetesImage, Settings: settings, Log: c.console()})
+		driver, err = kubernetes.New(ctx, kubernetes.Config{Image: c.KubernetesImage, Disk: c.KubernetesDisk, Settings: settings, Log: c.console()})
 	default:
 		err = fmt.Errorf("there is no sandbox %q: use one of %s", name, strings.Join(Sandboxes(), ", "))
 	}

@@ -75,6 +75,19 @@ func (s *Settings) seconds(name string) time.Duration {
 	return time.Duration(min(s.Number(name), 1e9) * float64(time.Second))
 }
 
+// size returns a setting that must be a size of at least so many bytes, or 0.
+func (s *Settings) size(name string, least int64) int64 {
+	value := s.Text(name)
+	if value == "" {
+		return 0
+	}
+	size, err := units.RAMInBytes(value)
+	if err != nil || size < least {
+		s.Fail(name, "%q is not a size such as 4g or 512m", value)
+	}
+	return size
+}
+
 // FromEnv turns SAG's settings into a Config. The environment, as os.Environ gives it, beats the
 // file .env in the current folder. project is the location that is about to be set up, if any: a
 // .env inside it is not the user's word. The notices are sentences to show.
@@ -111,11 +124,7 @@ func FromEnv(environ []string, project string) (Config, []string, error) {
 			Stall:       s.seconds("SAG_DISPATCH_STALL_SECONDS"),
 		},
 	}
-	if size := s.Text("SAG_MEMORY"); size != "" {
-		if config.Memory, err = units.RAMInBytes(size); err != nil || config.Memory < 6<<20 {
-			s.Fail("SAG_MEMORY", "%q is not a size such as 4g or 512m", size)
-		}
-	}
+	config.Memory, config.KubernetesDisk = s.size("SAG_MEMORY", 6<<20), s.size("SAG_KUBERNETES_DISK", 100<<20)
 	if file := s.Text("SAG_SIGNING_KEY"); file != "" {
 		if config.Signer, err = keyfile.Signer(file); err != nil {
 			s.Fail("SAG_SIGNING_KEY", "%v", err)

@@ -288,9 +288,7 @@ func (s *Session) leave(ctx context.Context, e *ci.Evidence) (err error) {
 	if s.discard = s.discard || e.Pass.Checkout == nil; !s.discard && !s.request.Remove && len(e.Needs().Services) > 0 {
 		err = errors.Join(err, stopServices(ctx, s.ws))
 	}
-	if s.source != nil {
-		s.manageSpace(ctx, s.config.Sizes)
-	}
+	s.keepWithinSizes(ctx, e)
 	return errors.Join(err, s.closeWorkspace(ctx))
 }
 
