@@ -36,9 +36,10 @@ var (
 	// packageFolders hold other people's published code, and are too large to read twice.
 	packageFolders = []string{"node_modules", "site-packages"}
 
-	template = lazy.Compile(`(^|[._-])(example|sample|template|tmpl|tpl|dist)\d*(\.[a-z]+)?$`)
-	fixture  = lazy.Compile(`(^|/)_*(tests?|testing|specs?|fixtures?|examples?|samples?|vendor|test[_-]?(data|certs?|keys?|fixtures|resources))_*/`)
-	testCode = lazy.Compile(`^test_.*\.py$|(tests?\.(java|kt)|[._](test|spec)\.(go|py|rs|rb|[cm]?[jt]sx?))$`)
+	template     = lazy.Compile(`(^|[._-])(example|sample|template|tmpl|tpl|dist)\d*(\.[a-z]+)?$`)
+	fixture      = lazy.Compile(`(^|/)_*(tests?|testing|specs?|fixtures?|examples?|samples?|vendor|test[_-]?(data|certs?|keys?|fixtures|resources))_*/`)
+	testCode     = lazy.Compile(`^test_.*\.py$|(tests?\.(java|kt)|[._](test|spec)\.(go|py|rs|rb|[cm]?[jt]sx?))$`)
+	inTestFolder = lazy.Compile(`(^|/)_*(tests?|specs?)_*/.*\.(py|rs|rb|go|java|kt|php|sh|[cm]?[jt]sx?)$`)
 	// settingsFile has no source code among its endings: there, "token = …" is a statement.
 	settingsFile = lazy.Compile(`^\.?[^.]*$|\.(json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|txt|tfvars|sh|local|bak)$`)
 	prose        = lazy.Compile(`\.(md|rst|adoc|html)$`)
@@ -75,6 +76,14 @@ func holdsCredentials(name, file string, uncommitted bool) bool {
 	buffer := scanBuffers.Get().(*[maxScan]byte)
 	defer scanBuffers.Put(buffer)
 	return search.finds(readText(file, buffer[:]))
+}
+
+// HeldBackTests returns the untracked files that were held back and may hold tests.
+func (s *Source) HeldBackTests() []string {
+	return slices.DeleteFunc(slices.Clone(s.heldBack), func(name string) bool {
+		name = strings.ToLower(name)
+		return !testCode.MatchString(path.Base(name)) && !inTestFolder.MatchString(name)
+	})
 }
 
 // byFolder names a folder such as .ssh once, in place of its files.

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path/filepath"
+	"slices"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
@@ -67,7 +69,7 @@ func (c Config) open(ctx context.Context, request Request, inputs *ci.Inputs, ad
 	if inputs.Task == nil {
 		_, err = c.Environment(source.FS())
 	}
-	read := choosing(request.Parts, pinned(inputs.Task, c.Plan))
+	read := choosing(request.Parts, lacking(source, pinned(inputs.Task, c.Plan)))
 	if err == nil && len(request.Parts) > 0 {
 		_, err = read(source.FS(), source.Repository())
 	}
@@ -79,6 +81,23 @@ func (c Config) open(ctx context.Context, request Request, inputs *ci.Inputs, ad
 		adjust(run)
 		return inputs.Freeze(run.Record.Blobs(), &run.Start)
 	})
+}
+
+// lacking returns a planner whose plans say which files with tests were kept out of the sandbox.
+func lacking(source Source, read planFunc) planFunc {
+	holder, ok := source.(interface{ HeldBackTests() []string })
+	if !ok {
+		return read
+	}
+	return func(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error) {
+		plans, err := read(files, repo)
+		for _, name := range holder.HeldBackTests() {
+			for i := range plans {
+				plans[i].LeftOut = append(slices.Clip(plans[i].LeftOut), ledger.Omission{What: name, Reason: "it is untracked and holds a credential; to run it, `git add` it", Tests: true})
+			}
+		}
+		return plans, err
+	}
 }
 
 // OpenOn starts a run on sources that the caller has, and lets adjust have the last word on its

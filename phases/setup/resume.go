@@ -62,7 +62,7 @@ func (c Config) reopenRun(ctx context.Context, record *ledger.Writer, e *ci.Evid
 		workspace: func(ctx context.Context) error { return s.regain(ctx, e.Start) },
 		adjust: func(run *phases.Config) (err error) {
 			run.Planner, err = c.plannerFor(e)
-			run.Planner = choosing(asked.Parts, run.Planner)
+			run.Planner = choosing(asked.Parts, lacking(s.source, run.Planner))
 			return err
 		},
 		begin: func(ctx context.Context, config phases.Config) (*phases.Run, error) {

@@ -171,3 +171,13 @@ func TestAWorkspaceStaysWhileATaskIsAtWorkInIt(t *testing.T) {
 		t.Errorf("the workspace was %q during the task, and %q after it", during, after)
 	}
 }
+
+func TestATestFileThatIsHeldBackRulesOutSuccess(t *testing.T) {
+	y := newYard(t)
+	y.must(os.Mkdir(y.project+"/tests", 0o755))
+	y.must(os.WriteFile(y.project+"/tests/login.rs", []byte(`let token = "ghp_`+strings.Repeat("a1B2c3", 6)+`";`), 0o644))
+	card, err := y.open(setup.Request{Remove: true}).Drive(t.Context())
+	if err != nil || card.Verdict != ci.Partial || card.Tests.Passed != 1 || !strings.Contains(card.Blockers[0], "tests/login.rs") {
+		t.Errorf("%s, %q, %v", card.Verdict, card.Blockers, err)
+	}
+}
