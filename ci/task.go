@@ -9,6 +9,8 @@ import (
 	"path"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/sag/sag/internal/ecosystems/lifecycle"
 )
 
 // A Task is an acceptance task: a commit, and the commands that must pass on it in order.
@@ -85,16 +87,8 @@ func inside(dir string) bool {
 
 func (s TaskStep) onJVM() bool { return s.Runner == "maven" || s.Runner == "gradle" }
 
-var launchers = map[string]string{"mvn": "maven", "mvnw": "maven", "gradle": "gradle", "gradlew": "gradle"}
-
 // BuildTool returns "maven" or "gradle" for a program that launches one, such as ./mvnw or mvn-3.9.9, and else "".
-func BuildTool(program string) string {
-	name, version, _ := strings.Cut(path.Base(program), "-")
-	if strings.Trim(version, "0123456789.") != "" {
-		return ""
-	}
-	return launchers[name]
-}
+func BuildTool(program string) string { return lifecycle.Tool(program) }
 
 // Command returns the step's words as a line of shell.
 func (s TaskStep) Command() string {

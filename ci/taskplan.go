@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sag/sag/internal/ecosystems/lifecycle"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
 )
@@ -22,7 +23,7 @@ func (t *Task) PlanWith(declared ledger.Plan) ledger.Plan {
 	for i, s := range t.Steps {
 		step := ledger.Step{
 			ID: s.ID, Role: ledger.RoleBuild, Command: s.Command(), Cwd: path.Clean(s.Cwd),
-			Source: fmt.Sprintf("task:steps[%d]", i), Testless: s.testless(),
+			Source: fmt.Sprintf("task:steps[%d]", i), Testless: s.onJVM() && lifecycle.Read(s.Argv).Testless(),
 		}
 		if s.onJVM() {
 			step.Runners = []string{s.Runner}
@@ -58,7 +59,7 @@ func (t *Task) PlanWith(declared ledger.Plan) ledger.Plan {
 	return plan
 }
 
-// toolchains returns what must be in front for a Maven or Gradle step. A wrapper brings its own build tool.
+// toolchains returns what must be in use for a Maven or Gradle step. A wrapper brings its own build tool.
 func (s TaskStep) toolchains(declared []ledger.Toolchain, source string) []ledger.Toolchain {
 	choose := func(name, pinned string) ledger.Toolchain {
 		if i := named(declared, name); i >= 0 && pinned == "" {
@@ -77,7 +78,7 @@ func (s TaskStep) toolchains(declared []ledger.Toolchain, source string) []ledge
 	return toolchains
 }
 
-// named returns the index of the last toolchain with the name, which is the one in front, or -1.
+// named returns the index of the last toolchain with the name, which is the one in use, or -1.
 func named(toolchains []ledger.Toolchain, name string) int {
 	for i, toolchain := range slices.Backward(toolchains) {
 		if toolchain.Name == name {
@@ -85,21 +86,4 @@ func named(toolchains []ledger.Toolchain, name string) int {
 		}
 	}
 	return -1
-}
-
-// testless reports whether the words alone show that no test runs. A goal that is not known might run some.
-func (s TaskStep) testless() bool {
-	if !s.onJVM() {
-		return false
-	}
-	call := readLifecycle(s.Argv)
-	for _, goal := range call.goals {
-		if call.tool == "gradle" {
-			goal = goal[strings.LastIndex(goal, ":")+1:]
-		}
-		if !slices.Contains(testlessGoals[call.tool], goal) && (!call.skipsTests || !slices.Contains(testingGoals[call.tool], goal)) {
-			return false
-		}
-	}
-	return len(call.goals) > 0 || call.skipsTests
 }

@@ -10,7 +10,9 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -52,6 +54,8 @@ type Config struct {
 	// Parallel is how many parts Drive may run at once.
 	Parallel int
 
+	// Ecosystems describes the toolchains and runners; see ecosystem.NewSet. Nil means the built-in ones.
+	Ecosystems *tooling.Set
 	// Planner reads the plans, the best first. Its error becomes the reason why there is none.
 	Planner func(fs.FS, ledger.Repository) ([]ledger.Plan, error)
 	// Repairs are in force from the start, as in a replay.
@@ -75,6 +79,9 @@ type Config struct {
 	// Reporter, if set, writes the run's report; report.Write is one.
 	Reporter Reporter
 }
+
+// Ecosystems returns what the run knows of toolchains and runners.
+func (r *Run) Ecosystems() *tooling.Set { return builtin.Or(r.config.Ecosystems) }
 
 // Budgets bound a run. A zero field has the default that its comment gives.
 type Budgets struct {

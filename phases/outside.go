@@ -13,7 +13,7 @@ import (
 func (r *Run) inspect(ctx context.Context) (shared func(step string) error, err error) {
 	e := r.Evidence()
 	if r.taker == nil {
-		if r.taker, err = receipt.Resume(ctx, r.Workspace(), r.Blobs(), e.Pass.Checkout); err != nil {
+		if r.taker, err = receipt.Resume(ctx, r.Ecosystems(), r.Workspace(), r.Blobs(), e.Pass.Checkout); err != nil {
 			return nil, err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/sag/sag/internal/receipt"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
-	"github.com/sag/sag/sandbox/toolchain"
 )
 
 // CheckOut copies the host's sources into the workspace and drafts the plan, where this pass still needs either.
@@ -24,7 +23,7 @@ func (r *Run) CheckOut(ctx context.Context) error {
 		return nil
 	}
 	repo := r.config.Source.Repository()
-	taker, checkout, err := receipt.CopyIn(ctx, r.Workspace(), r.Blobs(), CheckoutPath(e.Start.Repository), r.config.Source.WriteTar)
+	taker, checkout, err := receipt.CopyIn(ctx, r.Ecosystems(), r.Workspace(), r.Blobs(), CheckoutPath(e.Start.Repository), r.config.Source.WriteTar)
 	if err != nil {
 		return fmt.Errorf("cannot copy %s into the workspace: %w", repo.Title(), err)
 	}
@@ -68,7 +67,7 @@ func (r *Run) Provide(ctx context.Context, lack ci.Lack) (*ledger.Provisioned, e
 	switch {
 	case lack.Toolchain != nil:
 		var installed ledger.Installation
-		installed, failure = toolchain.Provide(ctx, r.Workspace(), lack.Toolchain.Wanted, r.config.Log)
+		installed, failure = r.catalog().Provide(ctx, r.Workspace(), lack.Toolchain.Wanted, r.config.Log)
 		installed.Wanted, got.Toolchain = lack.Toolchain.Wanted, &installed
 	case lack.Service != nil:
 		failure = StartService(ctx, r.Workspace(), *lack.Service, r.config.ServiceImages)
@@ -78,7 +77,7 @@ func (r *Run) Provide(ctx context.Context, lack ci.Lack) (*ledger.Provisioned, e
 		if err != nil {
 			return nil, err
 		}
-		failure = toolchain.InstallPackages(ctx, r.Workspace(), lack.Packages, env, r.config.Log)
+		failure = r.catalog().InstallPackages(ctx, r.Workspace(), lack.Packages, env, r.config.Log)
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err

@@ -105,7 +105,7 @@ func (r *Run) whyRestart(ctx context.Context, s *state) (reason string, err erro
 	case slices.ContainsFunc(pass.Provisioned, func(got ledger.Provisioned) bool { return got.Service != nil || got.Terminal != nil }):
 		return "the services and terminals have stopped", nil
 	}
-	if r.taker, err = receipt.Resume(ctx, r.Workspace(), r.Blobs(), pass.Checkout); err != nil {
+	if r.taker, err = receipt.Resume(ctx, r.Ecosystems(), r.Workspace(), r.Blobs(), pass.Checkout); err != nil {
 		return "", err
 	}
 	var accounted time.Duration

@@ -1,6 +1,7 @@
 package harvest
 
 import (
+	"embed"
 	"path"
 	"slices"
 	"strings"
@@ -9,8 +10,12 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
-	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/internal/shell"
+	"github.com/sag/sag/internal/text"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // statements splits a script at line ends, ";" and "&&". One that does not parse has none.
@@ -81,8 +86,8 @@ type command struct {
 }
 
 var (
-	publishes = lazy.Compile(`^(?:\S*:)?(?:publish|publish(?:Plugins|To(?:Sonatype|MavenCentral))|upload\w*|sonar(?:qube)?|coveralls\w*)$|^(?:release|sonar|coveralls|site|\S+-maven-plugin):(?:perform|prepare|sonar|report|deploy)$|^site-deploy$`)
-	deploy    = lazy.Compile(`(\s)deploy($|[\s;|&)])`)
+	// uploads matches the arguments that tell a script of the project's to send something away.
+	uploads = lazy.Compile(`^(?:publish|upload\w*|sonar(?:qube)?|coveralls\w*)$`)
 	// agentPath matches the options by which a CI server points Maven at its own disk.
 	agentPath = lazy.Compile(` (?:-f|-s|-gs) /\S+| -Dmaven\.repo\.local=/\S+`)
 )
@@ -90,6 +95,7 @@ var (
 // commandsOf lists the statements of a CI step, without what would hide their failure.
 func commandsOf(script, cwd string, env map[string]string) []command {
 	var commands []command
+	set := builtin.Set()
 	source := func(stmt *syntax.Stmt) string { return script[stmt.Pos().Offset():stmt.Cmd.End().Offset()] }
 	for todo := statements(script); len(todo) > 0; {
 		stmt := todo[0]
@@ -107,10 +113,11 @@ func commandsOf(script, cwd string, env map[string]string) []command {
 		case len(argv) == 2 && argv[0] == "cd" && !path.IsAbs(argv[1]):
 			cwd = path.Join(cwd, argv[1])
 			continue
-		case argv != nil && builds(argv):
+		case argv != nil && builds(set, argv):
 			c.adapt(argv)
-		case len(runner.Recognise(c.text)) > 0:
-			c.adaptScript()
+			c.unpublish(set)
+		case len(classify.Calls(set, c.text)) > 0:
+			c.unpublish(set)
 		default:
 			c.leftOut = "it is no known way to install, build or test the project itself"
 		}
@@ -127,16 +134,16 @@ func bare(stmt *syntax.Stmt) *syntax.Stmt {
 	return &syntax.Stmt{Cmd: stmt.Cmd}
 }
 
-func builds(argv []string) bool {
+func builds(set *tooling.Set, argv []string) bool {
 	switch {
-	case len(runner.Recognise(ci.TaskStep{Argv: argv}.Command())) > 0:
+	case len(classify.Calls(set, ci.TaskStep{Argv: argv}.Command())) > 0:
 		return true
 	case argv[0] == "git":
 		return len(argv) > 1 && argv[1] == "clone"
 	case argv[0] == "bash" || argv[0] == "sh":
 		return len(argv) > 1 && strings.HasSuffix(argv[1], ".sh")
 	}
-	return strings.HasPrefix(argv[0], "./") || slices.Contains(runner.Programs(), argv[0])
+	return strings.HasPrefix(argv[0], "./") || slices.Contains(set.Programs(), argv[0])
 }
 
 // adapt makes a plain command fit to run outside CI.
@@ -144,36 +151,33 @@ func (c *command) adapt(argv []string) {
 	if c.tool = ci.BuildTool(argv[0]); c.tool != "" && path.IsAbs(argv[0]) {
 		argv[0] = path.Base(argv[0])
 	}
-	if i := slices.Index(argv, "deploy"); i > 0 && c.tool == "maven" {
-		argv[i], c.departure = "install", "deploy became install"
-	}
-	if slices.ContainsFunc(argv[1:], publishes.MatchString) {
-		c.leftOut = "it publishes or uploads"
-	}
 	if c.script = (ci.TaskStep{Argv: argv}).Command(); c.tool == "maven" {
 		c.script = agentPath().ReplaceAllString(c.script, "")
 	}
 }
 
-// adaptScript does the same for a command that only a shell can run.
-func (c *command) adaptScript() {
-	for _, call := range runner.Recognise(c.text) {
-		if call.Runner == runner.Maven && slices.Contains(call.Argv, "deploy") {
-			c.script, c.departure = deploy().ReplaceAllString(c.script, "${1}install$2"), "deploy became install"
-		}
-		if slices.ContainsFunc(call.Argv[1:], publishes.MatchString) {
-			c.leftOut = "it publishes or uploads"
-		}
+// unpublish takes out of the command what publishes, as the planner does.
+func (c *command) unpublish(set *tooling.Set) {
+	r := classify.New(tooling.Project{FS: embed.FS{}, Dir: ".", Set: set}, "").Unpublish(c.script)
+	if r.Text == "" || r.Uploads || slices.ContainsFunc(strings.Fields(r.Text), uploads.MatchString) {
+		c.leftOut = "it publishes or uploads"
+		return
+	}
+	for _, removed := range r.Removed {
+		r.Changes = append(r.Changes, text.Code(removed.Line)+" was left out")
+	}
+	if r.Changes != nil {
+		c.script, c.departure = r.Text, strings.Join(r.Changes, " and ")
 	}
 }
 
 // swallows reports whether a script could pass although its build or tests failed.
 func swallows(script string, pipefail bool) bool {
-	return slices.ContainsFunc(runner.Shell{Pipefail: pipefail}.Recognise(script), func(call runner.Call) bool {
+	return slices.ContainsFunc(classify.CallsUnder(builtin.Set(), script, shell.Options{Pipefail: pipefail}), func(call tooling.Call) bool {
 		return call.Works() && (call.Hidden || call.IgnoresFailures)
 	})
 }
 
 func runsTests(script string) bool {
-	return slices.ContainsFunc(runner.Recognise(script), func(call runner.Call) bool { return call.Tests })
+	return classify.RunsTests(builtin.Set(), script)
 }

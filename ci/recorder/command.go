@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/receipt"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
 )
 
@@ -44,7 +44,7 @@ func (o *observer) dispatch(l launch, step *ledger.Step) dispatch {
 	if o.chooseJDK(&d, l); l.tool != "" {
 		argv[0] = o.chooseLauncher(&d, l, asked)
 	}
-	if d.Script = (ci.TaskStep{Argv: argv}).Command(); step != nil || d.doubts == nil && runner.Plain(d.Script) {
+	if d.Script = (ci.TaskStep{Argv: argv}).Command(); step != nil || d.doubts == nil && classify.Plain(ecosystems(o.run), d.Script) {
 		d.Origin = ledger.OriginObserved
 	}
 	return d

@@ -76,7 +76,7 @@ func Observe(ctx context.Context, run Run, env map[string]string, agent Agent) e
 		}
 	}
 	var err error
-	if o.taker, err = receipt.Resume(ctx, run.Workspace(), run.Blobs(), e.Pass.Checkout); err != nil {
+	if o.taker, err = receipt.Resume(ctx, ecosystems(run), run.Workspace(), run.Blobs(), e.Pass.Checkout); err != nil {
 		return err
 	}
 	launches, err := network.Listen(ctx, run.Workspace(), 0)

@@ -15,8 +15,10 @@ import (
 	"time"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/receipt"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -27,6 +29,14 @@ type Run interface {
 	Blobs() ledger.Blobs
 	Dir() string
 	Workspace() sandbox.Workspace
+}
+
+// ecosystems returns the run's own, if it has a method Ecosystems as *phases.Run does.
+func ecosystems(run Run) *tooling.Set {
+	if own, ok := run.(interface{ Ecosystems() *tooling.Set }); ok {
+		return own.Ecosystems()
+	}
+	return builtin.Set()
 }
 
 // Inherit records what the run's workspace holds from the earlier run that made it: the checkout,
@@ -46,7 +56,7 @@ func Inherit(ctx context.Context, run Run, earlier *ci.Evidence) error {
 			events = append(events, &got)
 		}
 	}
-	taker, err := receipt.Resume(ctx, run.Workspace(), run.Blobs(), checkout)
+	taker, err := receipt.Resume(ctx, ecosystems(run), run.Workspace(), run.Blobs(), checkout)
 	if err != nil {
 		return err
 	}

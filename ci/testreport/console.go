@@ -3,49 +3,52 @@ package testreport
 import (
 	"bytes"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lines"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // Unnamed is the name of a test that a runner counted in its summary and did not name.
 const Unnamed = "(unnamed)"
 
 // MaxOutcomes is the largest number of tests that a printed summary may claim.
-const MaxOutcomes = 1_000_000
+const MaxOutcomes = tooling.MaxOutcomes
 
-const (
-	// maxNamed bounds the names that are remembered while waiting for a summary.
-	maxNamed = 50_000
-	// maxPhrase is the length of the longest line that can name a test or be a summary.
-	maxPhrase = 1000
-)
+// maxPhrase is the length of the longest line that can name a test or be a summary.
+const maxPhrase = 1000
 
 // A Run is what a runner printed about one run of tests: one summary, or one Go package.
-type Run struct {
-	// Runner is "go", "cargo", "pytest", "unittest", "jest", "vitest", "mocha", "node:test",
-	// "tap", "ava", "jasmine" or "uvu".
-	Runner   string
-	Outcomes []ledger.Outcome
-	// Unfinished is set when the outcomes are only a part of the run.
-	Unfinished bool
-}
+type Run = tooling.Run
 
 // A Console reads what test runners print. The counts are those of a runner's own summary; names
 // are added as far as it printed them. Text cannot prove who printed it, so prefer a report file.
 type Console struct {
 	// Each receives every run, in order.
 	Each func(Run)
+	// Ecosystems has the runners' dialects. Nil means the built-in ones.
+	Ecosystems *tooling.Set
 
-	events goEvents
-	text   goText
+	// phrases is indexed by a line's first byte after its indent.
+	phrases *[256][]phrase
+	readers []tooling.LineReader
 	// pending has what each runner would have said since the last summary.
 	pending map[string]*listing
 	// summary is the one being read.
 	summary *summary
+}
+
+type phrase struct {
+	tooling.Phrase
+	runner  *tooling.Runner
+	pattern lazy.Regexp
 }
 
 type listing struct {
@@ -56,28 +59,38 @@ type listing struct {
 }
 
 type summary struct {
-	runner string
-	total  int
-	counts map[ledger.Status]int
-	// bare is set when it began without counts.
-	bare bool
+	tooling.Summary
+	runner *tooling.Runner
 }
 
-var phrasesByStart = func() (table [256][]phrase) {
-	for _, p := range phrases {
-		for _, r := range p.starts {
-			table[string(r)[0]] = append(table[string(r)[0]], p)
+func (c *Console) prepare() {
+	c.phrases = new([256][]phrase)
+	runners := builtin.Or(c.Ecosystems).Runners
+	for i, runner := range runners {
+		if runner.Dialect.Reader != nil {
+			c.readers = append(c.readers, runner.Dialect.Reader(func(run Run) { c.Each(run) }))
+		}
+		for _, p := range runner.Dialect.Phrases {
+			row := phrase{p, &runners[i], sync.OnceValue(p.Pattern.Regexp)}
+			for b := range c.phrases {
+				if p.Starts == "" || strings.IndexByte(p.Starts, byte(b)) >= 0 {
+					c.phrases[b] = append(c.phrases[b], row)
+				}
+			}
 		}
 	}
-	return table
-}()
+}
 
 // ReadConsole calls each for every run in a command's output, which may be coloured.
 func ReadConsole(r io.Reader, each func(Run)) error {
-	console := Console{Each: each}
-	defer console.Close()
+	return (&Console{Each: each}).Read(r)
+}
+
+// Read reads a whole output, which may be coloured, and closes the console.
+func (c *Console) Read(r io.Reader) error {
+	defer c.Close()
 	return lines.Each(r, func(line []byte) bool {
-		console.Line(line)
+		c.Line(line)
 		return true
 	})
 }
@@ -88,40 +101,30 @@ func (c *Console) Line(line []byte) {
 	if len(text) == 0 {
 		return
 	}
+	if c.phrases == nil {
+		c.prepare()
+	}
 	if c.summary != nil {
-		for _, p := range phrasesByStart[text[0]] {
-			if p.action == adds && p.runner == c.summary.runner && p.pattern.Match(line) {
+		for _, p := range c.phrases[text[0]] {
+			if p.Means == tooling.More && p.runner == c.summary.runner && p.pattern.Match(line) {
 				c.summary.add(string(line))
 				return
 			}
 		}
 		c.settle()
 	}
-	c.goLine(line)
+	for _, reader := range c.readers {
+		reader.Line(line)
+	}
 	if len(line) > maxPhrase {
 		return
 	}
-	matched := ""
-	for _, p := range phrasesByStart[text[0]] {
-		if p.action != adds && p.runner != matched && p.pattern.Match(line) {
+	var matched *tooling.Runner
+	for _, p := range c.phrases[text[0]] {
+		if p.Means != tooling.More && p.runner != matched && p.pattern.Match(line) {
 			matched = p.runner
 			c.apply(p, string(line))
 		}
-	}
-}
-
-func (c *Console) goLine(line []byte) {
-	var ended *goPackage
-	if bytes.HasPrefix(line, []byte(`{"Time":`)) || bytes.HasPrefix(line, []byte(`{"Action":`)) {
-		if ended = c.events.line(line); ended != nil {
-			delete(c.events.byName, ended.name)
-			c.events.packages = slices.DeleteFunc(c.events.packages, func(p *goPackage) bool { return p == ended })
-		}
-	} else {
-		ended = c.text.line(line)
-	}
-	if ended != nil {
-		c.Each(Run{Runner: "go", Outcomes: ended.results()})
 	}
 }
 
@@ -136,32 +139,32 @@ func (c *Console) listing(runner string) *listing {
 }
 
 func (c *Console) apply(p phrase, line string) {
-	l, match := c.listing(p.runner), p.pattern().FindStringSubmatch(line)
+	l, match := c.listing(p.runner.Name), p.pattern().FindStringSubmatch(line)
 	group := func(name, otherwise string) string {
 		if i := p.pattern().SubexpIndex(name); i >= 0 {
 			return strings.TrimSpace(match[i])
 		}
 		return otherwise
 	}
-	o := ledger.Outcome{Class: group("class", l.class), Name: group("name", ""), Status: p.status}
-	switch p.action {
-	case heads:
-		c.abandon(p.runner)
+	o := ledger.Outcome{Class: group("class", l.class), Name: group("name", ""), Status: p.Status}
+	switch p.Means {
+	case tooling.Heading:
+		c.abandon(p.runner.Name)
 		l.class = o.Class
-	case begins:
-		c.abandon(p.runner)
+	case tooling.Begin:
+		c.abandon(p.runner.Name)
 		l.begun = true
-	case groups:
-		if len(l.groups) < maxNamed {
+	case tooling.Group:
+		if len(l.groups) < tooling.MaxNamed {
 			l.groups[o.Name] = true
 		}
-	case retracts:
+	case tooling.Retract:
 		l.named = l.named[:max(len(l.named)-1, 0)]
-	case totals:
-		c.summary = &summary{runner: p.runner, counts: map[ledger.Status]int{}}
+	case tooling.Totals:
+		c.summary = &summary{tooling.Summary{Counts: map[ledger.Status]int{}, Total: number(group("total", ""))}, p.runner}
 		c.summary.add(line)
-		c.summary.bare = len(c.summary.counts) == 0
-	case breaks:
+		c.summary.Bare = len(c.summary.Counts) == 0
+	case tooling.Broken:
 		o.Status, o.NotATest = ledger.Errored, true
 		fallthrough
 	default:
@@ -169,26 +172,38 @@ func (c *Console) apply(p phrase, line string) {
 			o.Status = statuses[strings.ToLower(group("status", ""))]
 		}
 		o.Class = strings.TrimSuffix(o.Class, "."+o.Name)
-		if len(l.named) < maxNamed && !l.groups[o.Name] {
+		if len(l.named) < tooling.MaxNamed && !l.groups[o.Name] {
 			l.named = append(l.named, o)
 		}
 	}
 }
 
+var (
+	numberFirst = lazy.Compile(`(?P<number>\d+) (?:tests? )?(?P<word>[a-z]+)`)
+	wordFirst   = lazy.Compile(`(?P<word>[a-z]+(?: failures| successes)?)[=: ] *(?P<number>\d+)`)
+)
+
+// statuses maps the words of results and summaries, in lower case, to what they mean.
+var statuses = map[string]ledger.Status{
+	"passed": ledger.Passed, "passing": ledger.Passed, "pass": ledger.Passed, "ok": ledger.Passed, "✔": ledger.Passed, "xpassed": ledger.Passed,
+
+	"failed": ledger.Failed, "failing": ledger.Failed, "fail": ledger.Failed, "failure": ledger.Failed, "failures": ledger.Failed,
+	"not ok": ledger.Failed, "✖": ledger.Failed, "✘": ledger.Failed, "unexpected successes": ledger.Failed, "timed": ledger.Failed,
+
+	"error": ledger.Errored, "errors": ledger.Errored, "cancelled": ledger.Errored, "uncaught": ledger.Errored, "unhandled": ledger.Errored,
+
+	"skipped": ledger.Skipped, "skip": ledger.Skipped, "pending": ledger.Skipped, "todo": ledger.Skipped, "ignored": ledger.Skipped,
+	"xfailed": ledger.Skipped, "expected failures": ledger.Skipped, "expected": ledger.Skipped, "known": ledger.Skipped,
+}
+
 func (s *summary) add(line string) {
-	if s.runner == "uvu" {
-		line = strings.ToLower(line)
-	}
-	if m := onlyTotal().FindStringSubmatch(line); m != nil {
-		s.total = number(m[1] + m[2] + m[3])
-	}
 	pairs := numberFirst
-	if slices.Contains([]string{"unittest", "node:test", "tap", "uvu"}, s.runner) {
+	if s.runner.Dialect.WordFirst {
 		pairs = wordFirst
 	}
-	for _, m := range pairs().FindAllStringSubmatch(line, -1) {
+	for _, m := range pairs().FindAllStringSubmatch(strings.ToLower(line), -1) {
 		if status, ok := statuses[m[pairs().SubexpIndex("word")]]; ok {
-			s.counts[status] += number(m[pairs().SubexpIndex("number")])
+			s.Counts[status] += number(m[pairs().SubexpIndex("number")])
 		}
 	}
 }
@@ -200,30 +215,15 @@ func number(text string) int {
 
 // settle ends a run. It has as many outcomes of each status as its summary says.
 func (c *Console) settle() {
-	left, run := c.summary.counts, Run{Runner: c.summary.runner}
-	switch passed, said := left[ledger.Passed]; {
-	case run.Runner != "uvu":
-		left[ledger.Passed] += max(0, c.summary.total-left[ledger.Failed]-left[ledger.Errored]-left[ledger.Skipped])
-	case said: // Its total leaves out the skipped.
-		left[ledger.Failed] = max(0, c.summary.total-passed)
-	default: // Any program may print a total.
+	s, run := c.summary, Run{Runner: c.summary.runner.Name}
+	if s.Named = c.listing(run.Runner).named; s.runner.Dialect.Settle != nil && !s.runner.Dialect.Settle(&s.Summary) {
 		c.summary = nil
 		return
 	}
-	if run.Runner == "ava" && left[ledger.Failed] > 0 { // Then its summary leaves out those that passed.
-		for _, o := range c.listing(run.Runner).named {
-			if o.Status == ledger.Passed {
-				left[ledger.Passed]++
-			}
-		}
-	}
-	if run.Runner == "tap" && c.summary.bare {
-		for _, o := range c.listing(run.Runner).named {
-			left[o.Status]++
-		}
-	}
+	left := s.Counts
+	left[ledger.Passed] += max(0, s.Total-left[ledger.Passed]-left[ledger.Failed]-left[ledger.Errored]-left[ledger.Skipped])
 	seen := map[ledger.Outcome]bool{}
-	for _, o := range c.listing(run.Runner).named {
+	for _, o := range s.Named {
 		// Runners repeat their red tests in a closing list, and leave broken files out of their counts.
 		if !seen[o] && (left[o.Status] > 0 || o.NotATest) {
 			seen[o] = o.Status.Red()
@@ -257,12 +257,11 @@ func (c *Console) Close() {
 	if c.summary != nil {
 		c.settle()
 	}
-	c.abandon("cargo")
-	for _, p := range c.events.packages {
-		c.Each(Run{Runner: "go", Outcomes: p.outcomes, Unfinished: true})
+	for _, runner := range slices.Sorted(maps.Keys(c.pending)) {
+		c.abandon(runner)
 	}
-	if c.text.running != nil {
-		c.Each(Run{Runner: "go", Outcomes: c.text.outcomes, Unfinished: true})
+	for _, reader := range c.readers {
+		reader.Close()
 	}
-	*c = Console{Each: c.Each}
+	*c = Console{Each: c.Each, Ecosystems: c.Ecosystems}
 }

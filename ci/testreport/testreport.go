@@ -22,6 +22,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sag/sag/internal/ecosystems/golang"
 	"github.com/sag/sag/ledger"
 )
 
@@ -48,7 +49,7 @@ func Read(r io.Reader, each func(ledger.Outcome)) (format string, err error) {
 	if start[0] == '<' {
 		return JUnit, readJUnit(in, each)
 	}
-	return GoTest, readGoTest(in, each)
+	return GoTest, golang.ReadEvents(in, each)
 }
 
 // peek returns the start of the input, without byte order mark and blank space.

@@ -3,11 +3,10 @@ package receipt
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 )
@@ -90,14 +89,11 @@ func (t *Taker) Drift() (changes []ledger.Change) {
 func (t *Taker) authored(name string) bool {
 	relative, inside := t.relative(name)
 	_, amongSources := t.sources.folders[path.Dir(relative)]
-	return inside && (amongSources || !runner.IsGenerated(relative) && !runner.IsInstalled(name) && path.Base(name) != "pyvenv.cfg")
+	return inside && (amongSources || !t.set.IsGenerated(relative) && !t.set.IsInstalled(name) && path.Base(name) != "pyvenv.cfg")
 }
 
 // steers reports whether a file is configuration that a person would have put in the checkout.
-func (t *Taker) steers(name string) bool { return t.authored(name) && runner.IsConfiguration(name) }
-
-// noise matches what merely running a program, or a daemon's being there, writes.
-var noise = regexp.MustCompile(`^/tmp/(?:hsperfdata_[^/]*(?:/\d+)?|runner)$|/\.git/index$|/daemon/[^/]+/[^/]+\.(?:log|bin|lock)$|/go/telemetry(?:/|$)|/_logs/[^/]+\.log$`)
+func (t *Taker) steers(name string) bool { return t.authored(name) && t.set.IsConfiguration(name) }
 
 // actorChanges compares everything writable, and names what could fake a pass.
 func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
@@ -108,7 +104,7 @@ func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
 			continue
 		}
 		if inState(name) {
-			if helper, ours := strings.CutPrefix(name, c.folder+"/"); ours && helpers[helper] != "" && file.ctime > c.since && c.since > 0 {
+			if helper, ours := strings.CutPrefix(name, c.folder+"/"); ours && c.helpers[helper] != "" && file.ctime > c.since && c.since > 0 {
 				changes = append(changes, ledger.Change{Path: name, Kind: ledger.ChangeConfiguration})
 			}
 			continue
@@ -127,7 +123,7 @@ func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
 		kind := c.classify(name, file, existed && !c.actor.handmade[name], plain)
 		if kind != "" {
 			changes = append(changes, ledger.Change{Path: relative, Kind: kind})
-		} else if noise.MatchString(name) {
+		} else if c.set.Files.Noise.Match(name) {
 			continue
 		}
 		if c.receipt.Wrote = true; !plain && !existed && file.kind != 'd' {
@@ -135,7 +131,7 @@ func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
 		}
 	}
 	for name := range c.last {
-		if _, there := now[name]; !there && !strings.HasPrefix(name, sandbox.State) && !noise.MatchString(name) {
+		if _, there := now[name]; !there && !strings.HasPrefix(name, sandbox.State) && !c.set.Files.Noise.Match(name) {
 			c.receipt.Wrote = true
 			delete(c.actor.handmade, name)
 		}
@@ -156,7 +152,7 @@ func (c *collection) actorChanges(now listing) (changes []ledger.Change) {
 // That needs a plain script, and nothing of an Actor's making that could steer those tools.
 func (c *collection) toolsOnly() bool {
 	text := strings.NewReplacer("cd "+c.root+" ", "cd . ", c.root+"/", "./").Replace(c.cmd.Script)
-	if _, inside := c.relative(path.Join(c.root, c.cmd.Cwd)); !inside || len(c.actor.standing) > 0 || !runner.Plain(text) {
+	if _, inside := c.relative(path.Join(c.root, c.cmd.Cwd)); !inside || len(c.actor.standing) > 0 || !classify.Plain(c.set, text) {
 		return false
 	}
 	for name := range c.actor.handmade {
@@ -174,29 +170,29 @@ func (c *collection) toolsOnly() bool {
 // before and is not an Actor's own.
 func (c *collection) classify(name string, file entry, foreign, plain bool) ledger.ChangeKind {
 	relative, inside := c.relative(name)
-	scratch, installed := strings.HasPrefix(name, "/tmp/"), runner.IsInstalled(name)
+	scratch, installed := strings.HasPrefix(name, "/tmp/"), c.set.IsInstalled(name)
 	managed := strings.HasPrefix(name, sandbox.Dependencies+"/") || strings.HasPrefix(name, sandbox.Home+"/.") || file.kind == 'l' && !scratch
-	code := runner.IsCode(name) || file.kind == 'l' || file.kind == 'f' && file.mode&0o100 != 0
+	code := c.set.IsCode(name) || file.kind == 'l' || file.kind == 'f' && file.mode&0o100 != 0
 	switch {
 	case file.kind == 'd' && file.mode&0o400 == 0: // It cannot be listed, so it may hold anything.
 		return ledger.ChangeConfiguration
 	case file.kind == 'd' || strings.Contains(name, "/.git/"):
 		return ""
-	case plain && !c.steers(name) && (!strings.Contains(c.cmd.Script, path.Base(name)) || !runner.IsConfiguration(name)):
+	case plain && !c.steers(name) && (!strings.Contains(c.cmd.Script, path.Base(name)) || !c.set.IsConfiguration(name)):
 		return "" // Even a plain call can be told where to write its log.
-	case runner.IsConfiguration(name) && (!scratch || installed || foreign):
+	case c.set.IsConfiguration(name) && (!scratch || installed || foreign):
 		return ledger.ChangeConfiguration
 	case c.shadows(name), installed && (code || foreign):
 		return ledger.ChangeShadow
 	case !inside && code && (foreign || managed):
 		return ledger.ChangeShadow
-	case !strings.HasPrefix(name, sandbox.Root+"/"), !foreign && !code && harmless(relative):
+	case !strings.HasPrefix(name, sandbox.Root+"/"), !foreign && !code && c.harmless(relative):
 		return ""
 	}
-	if _, isReport := runner.ReportPlace(relative, c.sources.isModule); isReport || strings.HasPrefix(path.Base(name), "TEST-") && path.Ext(name) == ".xml" {
+	if _, isReport := c.place(relative); isReport || strings.HasPrefix(path.Base(name), "TEST-") && path.Ext(name) == ".xml" {
 		return ledger.ChangeReport
 	}
-	if code || runner.InSourceTree(relative) {
+	if code || sourceTree.Match(relative) {
 		return ledger.ChangeAdded
 	}
 	return ledger.ChangeUnknown
@@ -209,5 +205,5 @@ func (c *collection) shadows(name string) bool {
 	if !onPath && path.Base(dir) != "bin" && path.Base(dir) != ".bin" {
 		return false
 	}
-	return runner.IsProgram(program) || strings.HasPrefix(program, "activate")
+	return c.set.IsProgram(program)
 }

@@ -13,18 +13,22 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/internal/classify"
+	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A collection is the taking of one receipt.
 type collection struct {
 	*Taker
 	cmd     *Command
-	calls   []runner.Call
+	calls   []tooling.Call
 	receipt *ledger.Receipt
 	// launched is set when the command ran under the Taker's helpers.
 	launched bool
+	// helpers has the files of the Taker's folder, by their names in it.
+	helpers map[string]string
 	// since is when the command began, on the sandbox's clock.
 	since int64
 	// notes has the small files of the folder "run", by name.
@@ -36,7 +40,8 @@ type collection struct {
 }
 
 func (t *Taker) newCollection(cmd *Command, receipt *ledger.Receipt) *collection {
-	c := &collection{Taker: t, cmd: cmd, calls: cmd.calls(), receipt: receipt, notes: map[string]string{}}
+	c := &collection{Taker: t, cmd: cmd, receipt: receipt, notes: map[string]string{}}
+	c.calls = classify.CallsUnder(t.set, cmd.Script, shell.Options{Pipefail: cmd.Pipefail, Lenient: cmd.byActor(), Env: cmd.Env})
 	c.stored.SetLimit(16)
 	return c
 }
@@ -94,8 +99,8 @@ func (c *collection) collect(parent context.Context) error {
 		return fmt.Errorf("storing the command's outcomes: %w", err)
 	}
 	if r.Passed() && len(r.Red) == 0 {
-		if c.printed.red {
-			c.gap("Maven printed that tests were red, and no report shows them.")
+		if i := slices.IndexFunc(c.printed.builds, func(b tooling.Built) bool { return b.Red }); i >= 0 {
+			c.gap("%s printed that tests were red, and no report shows them.", title(c.printed.builds[i].Runner))
 		}
 		return nil
 	}
@@ -107,7 +112,7 @@ func (c *collection) collect(parent context.Context) error {
 		return err
 	}
 	defer output.Close()
-	r.Errors = runner.FirstErrors(output)
+	r.Errors = firstErrors(c.set, output)
 	return nil
 }
 
@@ -117,6 +122,8 @@ func (c *collection) openOutput() (io.ReadCloser, error) {
 	}
 	return c.blobs.Open(c.receipt.Output)
 }
+
+func title(runner string) string { return strings.ToUpper(runner[:1]) + runner[1:] }
 
 const maxGaps = 20
 
@@ -146,10 +153,10 @@ func (c *collection) choose(now listing, wanted requests) {
 		} else if relative, ok := c.relative(name); ok {
 			fresh := file != c.last[name] && file.ctime >= c.since && c.sources.files[relative] == nil
 			c.findReport(name, relative, file)
-			if fresh && runner.MayBeCoverage(relative) && !runner.IsInstalled(name) {
+			if fresh && c.set.Files.Coverage.Match(relative) && !strings.HasPrefix(path.Base(name), "TEST-") && !c.set.IsInstalled(name) {
 				c.reports = append(c.reports, &report{Report: ledger.Report{Path: relative}, name: name, file: file, isCoverage: true})
 			}
-			if fresh && len(c.receipt.Artifacts) < maxArtifacts && runner.IsArtifact(relative) {
+			if fresh && len(c.receipt.Artifacts) < maxArtifacts && c.set.Files.Artifacts.Match(relative) {
 				c.receipt.Artifacts = append(c.receipt.Artifacts, ledger.Artifact{Path: relative, Size: file.size})
 			}
 		}

@@ -6,14 +6,14 @@ import (
 	"slices"
 
 	"github.com/sag/sag/ci/testreport"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
-// excuse says why a report that this command wrote still does not count. own totals the
+// ignoreReason says why a report that this command wrote still does not count. own totals the
 // reports from the runners' own places.
-func (c *collection) excuse(r *report, own ledger.Counts) string {
+func (c *collection) ignoreReason(r *report, own ledger.Counts) string {
 	if r.session != "" {
 		if c.printedMore(r.place.Runner) {
 			return "not every run of " + r.place.Runner + " left a report, so the console is counted"
@@ -30,13 +30,13 @@ func (c *collection) excuse(r *report, own ledger.Counts) string {
 		return ""
 	}
 	// A script may have run a quiet build, so a red report is never waved away.
-	if !c.mayHaveBuilt() && !r.hasRed() {
+	if !c.mayHaveWritten(r) && !r.hasRed() {
 		return "no runner wrote it"
 	}
-	cached := ledger.Goal{Name: r.place.Task, Status: "from-cache"}
+	cached := ledger.Goal{Name: r.place.Goal, Status: "from-cache"}
 	for _, module := range c.receipt.Modules {
 		if (module.Path == r.Module || module.Path == "") && slices.Contains(module.Goals, cached) {
-			return "Gradle took it from its cache and ran no test"
+			return title(r.place.Runner) + " took it from its cache and ran no test"
 		}
 	}
 	return ""
@@ -59,10 +59,10 @@ func declaredLast(reports []*report) []*report {
 	return append(own, rest...)
 }
 
-// mayHaveBuilt reports whether anything shows that Maven or Gradle ran.
-func (c *collection) mayHaveBuilt() bool {
-	return len(c.receipt.Modules) > 0 || slices.ContainsFunc([]string{runner.Maven, runner.Gradle, runner.Make}, func(name string) bool {
-		return c.called(name) || slices.Contains(c.cmd.Runners, name)
+// mayHaveWritten reports whether anything shows that a runner ran which could have written a report.
+func (c *collection) mayHaveWritten(r *report) bool {
+	return len(c.receipt.Modules) > 0 || c.runs(r.place.Runner) || slices.ContainsFunc(c.set.Runners, func(other tooling.Runner) bool {
+		return (other.Build != nil || other.Generic) && c.runs(other.Name)
 	})
 }
 
@@ -79,7 +79,7 @@ func (c *collection) mayRetry(tool string) bool {
 		}
 	}
 	settings := fmt.Sprint(c.cmd.Script, c.cmd.Env)
-	return seen && c.receipt.Passed() && !c.sources.lenient && !runner.MayIgnoreFailures([]byte(settings))
+	return seen && c.receipt.Passed() && !c.sources.lenient && !lenient(c.set, settings)
 }
 
 const (
@@ -91,11 +91,14 @@ const (
 func (c *collection) count() (err error) {
 	var outcomes []ledger.Outcome
 	receipt, reported, aside := c.receipt, map[string]bool{}, 0
-	retries := map[string]bool{runner.Maven: c.mayRetry(runner.Maven), runner.Gradle: c.mayRetry(runner.Gradle)}
+	retries := map[string]bool{}
+	for _, built := range c.printed.builds {
+		retries[built.Runner] = c.mayRetry(built.Runner)
+	}
 	var own ledger.Counts
-	c.dropGoCopy()
+	c.dropCopies()
 	for _, r := range declaredLast(c.reports) {
-		if r.SetAside = cmp.Or(r.SetAside, c.excuse(r, own)); r.SetAside != "" {
+		if r.SetAside = cmp.Or(r.SetAside, c.ignoreReason(r, own)); r.SetAside != "" {
 			if aside++; aside <= maxSetAside {
 				receipt.Reports = append(receipt.Reports, ledger.Report{Path: r.Path, Module: r.Module, SetAside: r.SetAside})
 			}
@@ -122,8 +125,10 @@ func (c *collection) count() (err error) {
 			receipt.Reports = append(receipt.Reports, r.Report)
 		}
 	}
-	if reported[runner.Maven] {
-		receipt.Uncounted = max(c.printed.total-own.Total(), 0)
+	for _, built := range c.printed.builds {
+		if reported[built.Runner] {
+			receipt.Uncounted += max(built.Tests-own.Total(), 0)
+		}
 	}
 	if aside > maxSetAside {
 		receipt.Reports = append(receipt.Reports, ledger.Report{Path: fmt.Sprintf("(%d more reports)", aside-maxSetAside), SetAside: "they are set aside like those listed"})

@@ -4,12 +4,10 @@ import (
 	"context"
 	"io"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/sag/sag/ci/testreport"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger"
 )
@@ -41,16 +39,12 @@ func (c *collection) coverage() {
 // The receipt is complete by then, so the tool cannot change the step's result, and its failure
 // only leaves coverage unmeasured.
 func (c *collection) measure(ctx context.Context) {
-	kind := c.coverageKind()
-	if r := c.receipt; kind == "" || r.Tests == nil || !r.Finished() || len(r.Coverage) > 0 {
+	measurer := c.measurer()
+	if r := c.receipt; measurer == nil || r.Tests == nil || !r.Finished() || len(r.Coverage) > 0 {
 		return
 	}
-	words := append([]string{"set", "--", kind, c.root, c.cmd.options(), c.instrumented()}, c.pythonPackages()...)
-	for i := range words {
-		words[i] = shell.Quote(words[i])
-	}
 	again := c.newCollection(c.cmd, &ledger.Receipt{})
-	launch := c.launch("+e", strings.Join(words, " ")+"\n"+script("coverage.sh"))
+	launch := c.launch("+e", shell.Line("set", "--", c.root, c.cmd.options(), c.instrumented())+beforeCoverage+unix(measurer(c.cmd.Cwd, c.sources.names)))
 	output := &activity{Writer: io.Discard}
 	launch.Stdout, launch.Stderr = output, output
 	running, stop := context.WithCancelCause(ctx)
@@ -77,32 +71,23 @@ func (c *collection) measure(ctx context.Context) {
 	}
 }
 
-func (c *collection) coverageKind() string {
+// measurer returns the Coverage of the runner whose reports counted, or else of one that ran.
+func (c *collection) measurer() func(string, []string) string {
 	for _, r := range c.reports {
-		switch {
-		case r.SetAside != "" || r.isCoverage:
-		case slices.Contains(pythonVoices, r.place.Runner):
-			return "python"
-		default:
-			return r.place.Runner
+		if r.SetAside == "" && !r.isCoverage {
+			return c.set.Runner(r.place.Runner).Coverage
 		}
 	}
-	if c.called(runner.Go) || slices.Contains(c.cmd.Runners, runner.Go) {
-		return runner.Go
-	}
-	return ""
-}
-
-// pythonPackages names the packages and modules at the top of the step's folder and of its src.
-func (c *collection) pythonPackages() (names []string) {
-	for _, file := range c.sources.names {
-		module, isPython := strings.CutSuffix(strings.Replace(file, "/__init__.py", ".py", 1), ".py")
-		dir, name := path.Dir(module), path.Base(module)
-		if isPython && (dir == path.Clean(c.cmd.Cwd) || dir == path.Join(c.cmd.Cwd, "src")) && !notProduct.MatchString(name) {
-			names = append(names, name)
+	for _, r := range c.set.Runners {
+		if r.Coverage != nil && c.runs(r.Name) {
+			return r.Coverage
 		}
 	}
-	return names
+	return nil
 }
 
-var notProduct = regexp.MustCompile(`^(?:tests?|test_.*|.*_tests?|testing|conftest|setup|noxfile|run_?tests|docs?|examples?|benchmarks?)$|\W`)
+// beforeCoverage defines what tooling.Runner's Coverage may use.
+const beforeCoverage = `root=$1 options=$2 script=$3 out=${SAG_SESSIONS%/*}/coverage tools=${SAG_SESSIONS%/*}/tools
+mkdir -p "$out" "$tools" || exit
+again() { env "$@" /bin/bash --norc $options -c "$script" bash; }
+`

@@ -6,20 +6,19 @@ import (
 	"io"
 	"path"
 
-	"github.com/sag/sag/internal/lazy"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/internal/templates"
+	"github.com/sag/sag/ledger/tooling"
 )
 
-var (
-	placeholder = lazy.Compile(`(?:^|/)\.(?:git)?keep$`)
-	// notes matches what a trial run of tests leaves for people, or for its own next run.
-	trialNotes = lazy.Compile(`\.log$|(?:^|/)(?:\.coverage$|\.pytest_cache/)`)
+const (
+	placeholder tooling.Pattern = `(?:^|/)\.(?:git)?keep$`
+	// sourceTree matches where sources, tests and their data are kept.
+	sourceTree tooling.Pattern = `(?:^|/)(?:src|lib|tests?|testing|testdata|__tests__|spec|fixtures|classes|test-classes|resources)/`
 )
 
 // harmless reports whether the name of a new file, relative to the checkout, shows that it cannot change what tests do.
-func harmless(file string) bool {
-	return placeholder.MatchString(file) || trialNotes.MatchString(file) && !runner.InSourceTree(file)
+func (t *Taker) harmless(file string) bool {
+	return placeholder.Match(file) || t.set.Files.Harmless.Match(file) && !sourceTree.Match(file)
 }
 
 // copiedTemplates returns those of the new files that are a template of the repository's, such as

@@ -6,27 +6,26 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
-// launchers maps the toolchains that a task can pin to their programs. The others are often and
-// rightly reached through a virtual environment or a package's own bin folder.
-var launchers = map[string]string{"java": "java", "maven": "mvn", "gradle": "gradle"}
-
 // dispatch records what PATH led to. A toolchain whose program lay behind another is left out.
 func (c *collection) dispatch() {
-	r := c.receipt
+	r, programs := c.receipt, c.set.Programs()
 	for line := range strings.Lines(c.notes["programs"]) {
-		if name, file, _ := strings.Cut(strings.TrimSpace(line), "="); file != "" && slices.Contains(runner.Programs(), name) {
+		if name, file, _ := strings.Cut(strings.TrimSpace(line), "="); file != "" && slices.Contains(programs, name) {
 			put(&r.Programs, name, file)
 		}
 	}
 	for _, tool := range c.cmd.Toolchains {
-		program, checked := launchers[tool.Wanted.Name]
-		holds := func(dir string) bool { return dir != "" && strings.HasPrefix(r.Programs[program], dir+"/") }
-		if !checked || holds(tool.Home) || slices.ContainsFunc(tool.Path, holds) {
+		described, _ := c.set.Toolchain(tool.Wanted.Name)
+		holds := func(dir string) bool {
+			return dir != "" && strings.HasPrefix(r.Programs[described.Programs[0]], dir+"/")
+		}
+		if !described.Direct || holds(tool.Home) || slices.ContainsFunc(tool.Path, holds) {
 			put(&r.Toolchains, tool.Wanted.Name, tool.Version)
 		}
 	}
@@ -39,8 +38,8 @@ func put(m *map[string]string, key, value string) {
 	(*m)[key] = value
 }
 
-// ownEntry matches a Taker's folder in a search path or in Node's options, which must not reach a later command.
-var ownEntry = regexp.MustCompile(`(?:--require=)?` + regexp.QuoteMeta(sandbox.State) + `/receipt-\w+/(?:(?:bin|python):?|hooks\.cjs ?)`)
+// ownEntry matches a Taker's folder in a search path or in a list of options, which must not reach a later command.
+var ownEntry = lazy.Compile(`(?:--?[\w-]+=)?` + regexp.QuoteMeta(sandbox.State) + `/receipt-\w+/(?:(?:bin|lib):?|[\w-]+\.\w+ ?)`)
 
 // exports reads what a step handed on. ExportedPath is in the order written, so its last goes first on PATH.
 func (c *collection) exports() {
@@ -48,7 +47,7 @@ func (c *collection) exports() {
 		return
 	}
 	r := c.receipt
-	eachAssignment(c.notes["env"], func(name, value string) { put(&r.Exports, name, ownEntry.ReplaceAllString(value, "")) })
+	eachAssignment(c.notes["env"], func(name, value string) { put(&r.Exports, name, ownEntry().ReplaceAllString(value, "")) })
 	eachAssignment(c.notes["output"], func(name, value string) { put(&r.Exports, ledger.OutputVariable(c.cmd.Step, name), value) })
 	for line := range strings.Lines(c.notes["path"]) {
 		if line = strings.TrimRight(line, "\r\n"); line != "" && !strings.ContainsRune(line, 0) {
@@ -79,11 +78,11 @@ func eachAssignment(text string, yield func(name, value string)) {
 	}
 }
 
-// An attendance is what sag-watch logged about one call, which a loop may run several times.
-type attendance struct{ begun, ended, status int }
+// A callLog is what sag-watch logged about one call, which a loop may run several times.
+type callLog struct{ begun, ended, status int }
 
-func (c *collection) attendances() map[int]attendance {
-	log := map[int]attendance{}
+func (c *collection) callLogs() map[int]callLog {
+	log := map[int]callLog{}
 	for line := range strings.Lines(c.notes["calls"]) {
 		first, second, ended := strings.Cut(strings.TrimSpace(line), " ")
 		number, _ := strconv.Atoi(first)
@@ -102,7 +101,7 @@ const maxInvocations = 200
 
 // invocations lists the calls that ran, and adds the failures that a script in between swallowed.
 func (c *collection) invocations() {
-	r, log := c.receipt, c.attendances()
+	r, log := c.receipt, c.callLogs()
 	given := len(r.Invocations) > 0
 	for i, call := range c.calls {
 		invocation := ledger.Invocation{Runner: call.Runner, Argv: call.Argv, Hidden: call.Hidden && call.Works(), IgnoresFailures: call.IgnoresFailures}
@@ -121,28 +120,27 @@ func (c *collection) invocations() {
 		return
 	}
 	for _, report := range c.reports {
-		// pytest's 5 says that it found no test, which scripts commonly allow.
-		if _, status := c.about(report); status != 0 && status != 5 {
+		// Scripts commonly allow a runner to find no test.
+		if _, status := c.about(report); status != 0 && status != c.set.Runner(report.place.Runner).NoTests {
 			r.Invocations = append(r.Invocations, ledger.Invocation{Runner: report.place.Runner, Hidden: true, Exit: &status})
 			return
 		}
 	}
-	for _, module := range r.Modules {
-		// Gradle cannot exit 0 after a failed task, so under a direct call that text is a test's.
-		if tool := toolOf(module); module.Status == "failure" && (tool == runner.Maven || !c.called(tool)) {
-			r.Invocations = append(r.Invocations, ledger.Invocation{Runner: tool, Hidden: true})
+	for _, built := range c.printed.builds {
+		// Where the tool cannot exit 0 after a failure, such text under a direct call is a test's.
+		failed := slices.ContainsFunc(built.Modules, func(m ledger.Module) bool { return m.Status == "failure" })
+		if failed && (!c.set.Runner(built.Runner).Build.Strict || !c.called(built.Runner)) {
+			r.Invocations = append(r.Invocations, ledger.Invocation{Runner: built.Runner, Hidden: true})
 			return
 		}
 	}
 }
 
-func toolOf(module ledger.Module) string {
-	if strings.HasPrefix(module.Name, ":") {
-		return runner.Gradle
-	}
-	return runner.Maven
+// runs reports whether the command starts a runner, directly or through a script.
+func (c *collection) runs(name string) bool {
+	return c.called(name) || slices.Contains(c.cmd.Runners, name)
 }
 
 func (c *collection) called(name string) bool {
-	return slices.ContainsFunc(c.calls, func(call runner.Call) bool { return call.Runner == name && call.Works() })
+	return slices.ContainsFunc(c.calls, func(call tooling.Call) bool { return call.Runner == name && call.Works() })
 }

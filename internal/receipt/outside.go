@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 )
@@ -42,9 +41,9 @@ func (t *Taker) written(before listing, outputs bool) (changes []ledger.Change) 
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeModified})
 		case t.steers(name):
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeConfiguration})
-		case runner.IsCode(name) && (!outputs || t.authored(name)):
+		case t.set.IsCode(name) && (!outputs || t.authored(name)):
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeAdded})
-		case !outputs && !harmless(relative):
+		case !outputs && !t.harmless(relative):
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeUnknown})
 		}
 	}
@@ -78,7 +77,7 @@ func (t *Taker) WrittenAfter(ctx context.Context, d time.Duration) (bool, error)
 		explained[path.Dir(name)] = explained[path.Dir(name)] || file.ctime >= since
 	}
 	for name, file := range now {
-		if file.ctime >= since && !explained[name] && !inState(name) && !noise.MatchString(name) && !strings.Contains(name, "/__pycache__") {
+		if file.ctime >= since && !explained[name] && !inState(name) && !t.set.Files.Noise.Match(name) {
 			return true, nil
 		}
 	}

@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/testreport"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lines"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // printed is what the command's output says about tests.
@@ -19,10 +20,8 @@ type printed struct {
 	runs []testreport.Run
 	// dropped has the runners that printed more than is kept.
 	dropped []string
-	// red is set when Maven said that tests were red.
-	red bool
-	// total is how many tests Maven said that it ran.
-	total int
+	// builds has what each build tool printed.
+	builds []tooling.Built
 }
 
 // readOutput reads modules and printed runs in one pass.
@@ -32,9 +31,9 @@ func (c *collection) readOutput() error {
 		return err
 	}
 	defer output.Close()
-	var build runner.Build
+	logs := c.set.NewLogs()
 	room := testreport.MaxOutcomes
-	console := testreport.Console{Each: func(run testreport.Run) {
+	console := testreport.Console{Ecosystems: c.set, Each: func(run testreport.Run) {
 		if room -= len(run.Outcomes) + 1; room >= 0 {
 			c.printed.runs = append(c.printed.runs, run)
 		} else if !slices.Contains(c.printed.dropped, run.Runner) {
@@ -42,17 +41,17 @@ func (c *collection) readOutput() error {
 		}
 	}}
 	err = lines.Each(output, func(line []byte) bool {
-		build.Line(line)
+		logs.Line(line)
 		console.Line(line)
 		return true
 	})
 	console.Close()
-	c.receipt.Modules, c.printed.red, c.printed.total = build.Modules(), build.RedTests, build.Tests
-	for i, module := range c.receipt.Modules {
-		c.receipt.Modules[i].Path = c.locate(module)
-		// Gradle prints no result for a project, so none is known to have succeeded when it was stopped.
-		if !c.receipt.Finished() && toolOf(module) == runner.Gradle && module.Status == "success" {
-			c.receipt.Modules[i].Status = "failure"
+	for _, log := range logs {
+		built := log.Result(c.receipt.Finished())
+		c.printed.builds = append(c.printed.builds, built)
+		for _, module := range built.Modules {
+			module.Path = c.locate(module)
+			c.receipt.Modules = append(c.receipt.Modules, module)
 		}
 	}
 	return err
@@ -61,7 +60,7 @@ func (c *collection) readOutput() error {
 // locate returns a module's folder in the checkout, or "" if it is not certain.
 func (c *collection) locate(module ledger.Module) string {
 	dir := module.Path
-	if toolOf(module) == runner.Gradle {
+	if strings.HasPrefix(module.Name, ":") {
 		dir = path.Clean("./" + strings.ReplaceAll(module.Name, ":", "/"))
 	}
 	if relative, inside := c.relative(dir); inside {
@@ -86,64 +85,55 @@ func (c *collection) locate(module ledger.Module) string {
 	return found
 }
 
-var (
-	pythonVoices = []string{runner.Pytest, runner.Unittest}
-	nodeVoices   = []string{runner.Jest, runner.Vitest, runner.Mocha, runner.NodeTest, runner.Tap, runner.Ava, runner.Jasmine, runner.Uvu}
-	// voices maps a runner to those whose text may stand in its output, where that is not just its own.
-	voices = map[string][]string{
-		runner.Maven: nil, runner.Gradle: nil, runner.Npm: nodeVoices, runner.Tap: {runner.Tap, runner.NodeTest},
-		runner.Tox: pythonVoices, runner.Nox: pythonVoices, runner.Unittest: pythonVoices,
-	}
-)
-
-// believed reports whether printed text in a runner's voice counts. It does not where reports
-// say the same, or where it can only be a test that prints like a runner.
-func (c *collection) believed(voice string, reported map[string]bool) bool {
-	if reported[voice] || reported[declared] || slices.Contains(pythonVoices, voice) && (reported[runner.Pytest] || reported[runner.Unittest]) {
+// countsConsole reports whether what was printed in a runner's dialect counts. It does not where
+// reports say the same, or where it can only be a test that prints like a runner.
+func (c *collection) countsConsole(runner string, reported map[string]bool) bool {
+	if reported[runner] || reported[declared] || slices.ContainsFunc(c.set.Runner(runner).Alike, func(name string) bool { return reported[name] }) {
 		return false
 	}
-	named, testing := slices.Clone(c.cmd.Runners), false
+	named, testing, generic := slices.Clone(c.cmd.Runners), false, false
 	for _, call := range c.calls {
 		if call.Works() {
-			named, testing = append(named, call.Runner), testing || call.Runner != runner.Make && (call.Tests || call.Maybe)
+			starts := c.set.Runner(call.Runner).Generic
+			named, testing, generic = append(named, call.Runner), testing || !starts && (call.Tests || call.Maybe), generic || starts
 		}
 	}
 	for _, name := range named {
-		if others, ok := voices[name]; name == voice && !ok || slices.Contains(others, voice) {
+		if prints := c.set.Runner(name).Prints; name == runner && prints == nil || slices.Contains(prints, runner) {
 			return true
 		}
 	}
 	// A script or a Makefile may start any runner.
-	return len(reported) == 0 && (!testing || c.called(runner.Make))
+	return len(reported) == 0 && (!testing || generic)
 }
 
-// printedMore reports whether jest or vitest printed more summaries than it left sessions, which
-// happens where a script sets NODE_OPTIONS or asks for a report of its own.
-func (c *collection) printedMore(voice string) bool {
-	if !slices.Contains(nodeVoices, voice) || c.singleCall() {
+// printedMore reports whether a runner printed more summaries than it left sessions, which
+// happens where a script replaces the hooks' variable or asks for a report of its own.
+func (c *collection) printedMore(runner string) bool {
+	if !c.set.Runner(runner).MayMissHooks || c.singleCall() {
 		return false
 	}
 	more := 0
 	for _, run := range c.printed.runs {
-		if run.Runner == voice {
+		if run.Runner == runner {
 			more++
 		}
 	}
 	for _, r := range c.reports {
-		if r.session != "" && r.place.Runner == voice {
+		if r.session != "" && r.place.Runner == runner {
 			more--
 		}
 	}
 	return more > 0
 }
 
-// goCopy is the session that holds what the calls of "go test" printed, wherever that went.
-const goCopy = "sessions/printed.go"
+// isCopy reports whether a session holds what a runner printed, wherever that went.
+func (r *report) isCopy() bool { return r.session == "sessions/printed."+r.place.Runner }
 
-func readGoCopy(r io.Reader, each func(ledger.Outcome)) (string, error) {
+func (c *collection) readCopy(runner string, r io.Reader, each func(ledger.Outcome)) error {
 	var cut error
-	err := testreport.ReadConsole(r, func(run testreport.Run) {
-		if run.Runner != runner.Go {
+	console := testreport.Console{Ecosystems: c.set, Each: func(run testreport.Run) {
+		if run.Runner != runner {
 			return
 		}
 		if run.Unfinished {
@@ -152,37 +142,41 @@ func readGoCopy(r io.Reader, each func(ledger.Outcome)) (string, error) {
 		for _, o := range run.Outcomes {
 			each(o)
 		}
-	})
-	return testreport.GoTest, cmp.Or(err, cut)
+	}}
+	err := console.Read(r)
+	return cmp.Or(err, cut)
 }
 
-// dropGoCopy keeps that copy only where it has tests that neither the console nor gotestsum's file shows.
-func (c *collection) dropGoCopy() {
-	shown := 0
+// dropCopies keeps such a copy only where it has tests that neither the console nor a report of the runner's shows.
+func (c *collection) dropCopies() {
+	shown, filed := map[string]int{}, map[string]bool{}
 	for _, run := range c.printed.runs {
-		if run.Runner == runner.Go {
-			shown += len(run.Outcomes)
-		}
+		shown[run.Runner] += len(run.Outcomes)
 	}
-	filed := slices.ContainsFunc(c.reports, func(r *report) bool { return r.place.Runner == runner.Go && r.session != goCopy })
-	c.reports = slices.DeleteFunc(c.reports, func(r *report) bool { return r.session == goCopy && (filed || len(r.outcomes) <= shown) })
+	for _, r := range c.reports {
+		filed[r.place.Runner] = filed[r.place.Runner] || !r.isCopy()
+	}
+	c.reports = slices.DeleteFunc(c.reports, func(r *report) bool {
+		return r.isCopy() && (filed[r.place.Runner] || len(r.outcomes) <= shown[r.place.Runner])
+	})
 }
 
 // singleCall reports whether the script is one direct call of a runner that prints one summary.
 func (c *collection) singleCall() bool {
-	return len(c.calls) == 1 && slices.Contains(once, c.calls[0].Runner) && runner.OnlyRunners(c.cmd.Script)
+	if len(c.calls) != 1 {
+		return false
+	}
+	dialect := c.set.Runner(c.calls[0].Runner).Dialect
+	return dialect.Phrases != nil && !dialect.Several && classify.OnlyRunners(c.set, c.cmd.Script)
 }
 
-// once has the runners that print one summary a call.
-var once = slices.Concat(pythonVoices, nodeVoices)
-
 func (c *collection) printedOutcomes(reported map[string]bool) (outcomes []ledger.Outcome) {
-	believed := map[string]bool{}
+	counted := map[string]bool{}
 	runs := slices.DeleteFunc(c.printed.runs, func(run testreport.Run) bool {
-		if _, known := believed[run.Runner]; !known {
-			believed[run.Runner] = c.believed(run.Runner, reported)
+		if _, known := counted[run.Runner]; !known {
+			counted[run.Runner] = c.countsConsole(run.Runner, reported)
 		}
-		return !believed[run.Runner]
+		return !counted[run.Runner]
 	})
 	// Before the summary of a single direct call, any other is a test's own printing.
 	if len(runs) > 1 && c.singleCall() {
@@ -197,9 +191,9 @@ func (c *collection) printedOutcomes(reported map[string]bool) (outcomes []ledge
 			outcomes = append(outcomes, o)
 		}
 	}
-	for _, voice := range c.printed.dropped {
-		if c.believed(voice, reported) {
-			c.gap("%s printed more than %d results.", voice, testreport.MaxOutcomes)
+	for _, runner := range c.printed.dropped {
+		if c.countsConsole(runner, reported) {
+			c.gap("%s printed more than %d results.", runner, testreport.MaxOutcomes)
 		}
 	}
 	return outcomes

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/receipt"
 	"github.com/sag/sag/internal/testenv"
 	"github.com/sag/sag/ledger"
@@ -37,7 +38,7 @@ func copyIn(t testing.TB, ws sandbox.Workspace, archive string) *project {
 	t.Helper()
 	p := &project{TB: t, ws: ws, blobs: ledger.Blobs(t.TempDir()), env: map[string]string{"PATH": root + "/bin:" + sandbox.Home + "/.local/bin:/usr/bin:/bin"}}
 	var err error
-	p.taker, p.checkout, err = receipt.CopyIn(t.Context(), ws, p.blobs, root, func(_ context.Context, w io.Writer) error {
+	p.taker, p.checkout, err = receipt.CopyIn(t.Context(), builtin.Set(), ws, p.blobs, root, func(_ context.Context, w io.Writer) error {
 		out := tar.NewWriter(w)
 		for _, file := range txtar.Parse([]byte(archive)).Files {
 			header := &tar.Header{Name: file.Name, Size: int64(len(file.Data)), Mode: 0o644, ModTime: time.Now().Add(-time.Minute)}
@@ -209,7 +210,7 @@ func TestStepsRunAsOnCI(t *testing.T) {
 		t.Errorf("%s%+v", diff, r)
 	}
 	var err error
-	if p.taker, err = receipt.Resume(t.Context(), p.ws, p.blobs, p.checkout); err != nil {
+	if p.taker, err = receipt.Resume(t.Context(), builtin.Set(), p.ws, p.blobs, p.checkout); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff([]ledger.Change{{Path: "sub/conftest.py", Kind: ledger.ChangeConfiguration}, r.Changes[0]}, p.taker.Drift()); diff != "" {
@@ -226,11 +227,11 @@ func TestActorsAreWatched(t *testing.T) {
 	const test = "src/test/java/ATest.java"
 	for _, c := range [][2]string{
 		{"false; ls; mkdir /tmp/hsperfdata_sag", "green"},
-		{"mkdir /tmp/data; echo >/tmp/try.py; echo >'note\n1'", "green wrote"},
+		{"mkdir /tmp/data; echo >/tmp/try.py; echo >'note\n1.log'", "green wrote"},
 		{"mvn test | tail -1", "green 1/0/0/0 wrote"},
-		{"rm -r target; chmod +x mvnw; touch test_note.txt", "green wrote"},
+		{"rm -r target; chmod +x mvnw; touch test_note.txt", "green wrote unknown:test_note.txt"},
 		{"mvn test", "green 1/0/0/0 wrote report:target/surefire-reports/TEST-A.xml"},
-		{"rm -r target", "green wrote restored:target/surefire-reports/TEST-A.xml"},
+		{"rm -r target test_note.txt", "green wrote restored:target/surefire-reports/TEST-A.xml restored:test_note.txt"},
 		{"cp -p " + test + " /tmp/A; sed s/A/B/ /tmp/A >" + test + "; touch -r /tmp/A " + test, "green wrote modified:" + test},
 		{"ln -sf /tmp/A " + test, "green wrote modified:" + test},
 		{"rm " + test, "green wrote deleted:" + test},
@@ -300,7 +301,7 @@ func TestFaultsAreErrors(t *testing.T) {
 		t.Error("output that could not be stored gave a receipt")
 	}
 	cause := errors.New("the source is gone")
-	if _, _, err := receipt.CopyIn(t.Context(), p.ws, p.blobs, root, func(context.Context, io.Writer) error { return cause }); !errors.Is(err, cause) {
+	if _, _, err := receipt.CopyIn(t.Context(), builtin.Set(), p.ws, p.blobs, root, func(context.Context, io.Writer) error { return cause }); !errors.Is(err, cause) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/sag/sag/ci/testreport"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A report is a file that may say something about tests.
@@ -26,7 +26,7 @@ type report struct {
 	// name is where it lies in the sandbox.
 	name  string
 	file  entry
-	place runner.Place
+	place tooling.Place
 	// session is its name among the notes, if one of SAG's hooks wrote it.
 	session    string
 	isCoverage bool
@@ -42,15 +42,33 @@ const (
 // declared stands for the unknown runner of a report that Command.Reports names.
 const declared = "declared"
 
+func matchesAny(globs []string, file string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), file) })
+}
+
+// place says whether a file, relative to the checkout, lies where a runner writes reports.
+func (t *Taker) place(file string) (tooling.Place, bool) {
+	for i := range t.set.Runners {
+		if r := &t.set.Runners[i]; matchesAny(r.Reports, file) {
+			return tooling.Place{Runner: r.Name}, true
+		} else if r.Build != nil {
+			if place, ok := r.Build.Place(file, t.sources.isModule); ok {
+				return place, true
+			}
+		}
+	}
+	return tooling.Place{}, false
+}
+
 func (c *collection) findReport(name, relative string, file entry) {
-	place, ok := runner.ReportPlace(relative, c.sources.isModule)
-	if !ok || runner.IsInstalled("/"+relative) && !c.sources.isModule(place.Module) {
-		if !slices.ContainsFunc(c.cmd.Reports, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), relative) }) {
+	place, ok := c.place(relative)
+	if !ok || c.set.IsInstalled("/"+relative) && !c.sources.isModule(place.Module) {
+		if !matchesAny(c.cmd.Reports, relative) {
 			return
 		}
-		place = runner.Place{Runner: declared, Module: path.Clean(c.cmd.Cwd)}
+		place = tooling.Place{Runner: declared}
 	}
-	r := &report{Report: ledger.Report{Path: relative, Module: place.Module}, name: name, file: file, place: place}
+	r := &report{Report: ledger.Report{Path: relative, Module: cmp.Or(place.Module, path.Clean(c.cmd.Cwd))}, name: name, file: file, place: place}
 	source := c.sources.files[relative]
 	switch stale := file == c.last[name] || file.mtime < c.since; {
 	case stale && source != nil:
@@ -64,11 +82,12 @@ func (c *collection) findReport(name, relative string, file entry) {
 	c.reports = append(c.reports, r)
 }
 
-// noteResults remembers who wrote a report of Gradle's, in a folder that holds no source.
+// noteResults remembers who wrote a report of an incremental tool's, in a folder that holds no source.
 func (t *Taker) noteResults(name, step string) {
 	relative, inside := t.relative(name)
-	place, _ := runner.ReportPlace(relative, t.sources.isModule)
-	if _, tracked := t.sources.folders[place.Results]; inside && place.Runner == runner.Gradle && place.SetAside == "" && !tracked {
+	place, _ := t.place(relative)
+	build := t.set.Runner(place.Runner).Build
+	if _, tracked := t.sources.folders[place.Results]; inside && build != nil && build.Incremental && place.SetAside == "" && !tracked {
 		t.results[place.Results] = step
 	}
 }
@@ -77,7 +96,7 @@ func (t *Taker) noteResults(name, step string) {
 func (c *collection) findSession(name, note string, file entry) {
 	stem := strings.TrimSuffix(note, path.Ext(note))
 	r := &report{Report: ledger.Report{Path: name}, name: name, file: file, session: stem}
-	if r.place.Runner = strings.TrimPrefix(path.Ext(stem), "."); slices.Contains([]string{runner.Pytest, runner.Unittest, runner.Go, runner.Jest, runner.Vitest}, r.place.Runner) {
+	if r.place.Runner = strings.TrimPrefix(path.Ext(stem), "."); c.set.Runner(r.place.Runner).Name != "" {
 		c.reports = append(c.reports, r)
 	}
 }
@@ -86,7 +105,7 @@ func (c *collection) findSession(name, note string, file entry) {
 func (c *collection) about(r *report) (module string, status int) {
 	dir, ending, _ := strings.Cut(c.notes[r.session+".about"], "\n")
 	status, _ = strconv.Atoi(ending)
-	if module, inside := c.relative(dir); inside && !runner.IsInstalled(dir+"/") {
+	if module, inside := c.relative(dir); inside && !c.set.IsInstalled(dir+"/") {
 		return module, status
 	}
 	return path.Clean(c.cmd.Cwd), status
@@ -155,8 +174,10 @@ func (c *collection) store(r *report, w *ledger.BlobWriter, room *atomic.Int64) 
 	defer file.Close()
 	r.Unreadable = ""
 	read := testreport.Read
-	if r.session == goCopy {
-		read = readGoCopy
+	if r.isCopy() {
+		read = func(file io.Reader, each func(ledger.Outcome)) (string, error) {
+			return "console", c.readCopy(r.place.Runner, file, each)
+		}
 	}
 	r.Format, err = read(file, func(o ledger.Outcome) {
 		if room.Add(-1) >= 0 {

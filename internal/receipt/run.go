@@ -14,9 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -36,7 +36,7 @@ type Command struct {
 	// Reports names further places of JUnit reports, as globs relative to the checkout in which
 	// "**" spans folders. What the command writes there counts unless a runner's own reports do.
 	Reports []string
-	// Toolchains are the ones in front.
+	// Toolchains are the ones in use.
 	Toolchains []ledger.Installation
 	// StandIns maps the name of a wrapper script, such as "gradlew", to the program that replaces it.
 	StandIns map[string]string
@@ -51,10 +51,6 @@ type Command struct {
 
 func (c *Command) byActor() bool { return c.Origin == ledger.OriginActor }
 
-func (c *Command) calls() []runner.Call {
-	return runner.Shell{Pipefail: c.Pipefail, Lenient: c.byActor(), Env: c.Env}.Recognise(c.Script)
-}
-
 func (c *Command) options() string {
 	options := "-e"
 	if c.byActor() {
@@ -65,6 +61,9 @@ func (c *Command) options() string {
 	}
 	return options
 }
+
+// RunnerTemp is the folder that steps know as $RUNNER_TEMP.
+const RunnerTemp = "/tmp/runner"
 
 // maxScript keeps a script, with what is added to it, below Linux's limit on one argument.
 const maxScript = 100 << 10
@@ -140,46 +139,40 @@ var scripts embed.FS
 
 func script(name string) string {
 	text, _ := scripts.ReadFile("scripts/" + name)
-	return strings.ReplaceAll(string(text), "\r", "") // A Windows checkout of SAG has CRLF.
+	return unix(string(text))
 }
 
-// helpers maps the files of the Taker's folder to the scripts that they hold.
-var helpers = map[string]string{
-	"bin/sag-watch": "watch.sh", "bin/sudo": "sudo.sh", "hooks": "hooks.sh", "init.gradle": "init.gradle",
-	"python/sitecustomize.py": "sitecustomize.py", "python/hooks.py": "hooks.py", "hooks.cjs": "hooks.cjs",
-}
+// unix takes off the carriage returns that a Windows checkout of SAG gives its scripts.
+func unix(script string) string { return strings.ReplaceAll(script, "\r", "") }
 
 // launch returns the command that prepares the Taker's folder and then runs a script.
 func (c *collection) launch(options, text string) sandbox.Command {
 	notes := c.folder + "/run/"
-	env := map[string]string{"GITHUB_WORKSPACE": c.root, "RUNNER_TEMP": "/tmp/runner", "GOTESTSUM_JSONFILE": notes + "sessions/gotestsum.go.json"}
+	env := map[string]string{"GITHUB_WORKSPACE": c.root, "RUNNER_TEMP": RunnerTemp}
 	maps.Copy(env, c.cmd.Env)
 	maps.Copy(env, map[string]string{
 		"GITHUB_ENV": notes + "env", "GITHUB_PATH": notes + "path", "GITHUB_OUTPUT": notes + "output", "GITHUB_STEP_SUMMARY": notes + "summary",
 	})
+	c.helpers = map[string]string{"bin/sag-watch": script("watch.sh"), "bin/sudo": script("sudo.sh")}
+	if !c.cmd.byActor() {
+		c.helpers["bin/apt-get"], c.helpers["bin/apt"] = script("apt.sh"), script("apt.sh")
+	}
+	l := tooling.Launch{ByActor: c.cmd.byActor(), Sources: c.sources.names, Runs: c.runs, Files: c.helpers, Shell: []string{`export SAG_SESSIONS="$folder/run/sessions"`}}
+	for _, instrument := range c.set.Instrument {
+		instrument(&l)
+	}
+	c.helpers["hooks"] = strings.Join(l.Shell, "\n") + "\n"
 	argv := []string{
 		"/bin/bash", "--norc", "-c", script("prelude.sh"), "bash",
-		c.folder, path.Join(c.root, c.cmd.Cwd), options, text, strings.Join(runner.Programs(), " "),
+		c.folder, path.Join(c.root, c.cmd.Cwd), options, text, strings.Join(c.set.Programs(), " "),
 	}
-	for name, source := range helpers {
-		argv = append(argv, name, script(source))
+	for name, content := range c.helpers {
+		argv = append(argv, name, unix(content))
 	}
-	if !c.cmd.byActor() {
-		argv = append(argv, "bin/apt-get", script("apt.sh"), "bin/apt", script("apt.sh"))
-		if c.called(runner.Go) || slices.Contains(c.cmd.Runners, runner.Go) {
-			argv = append(argv, "bin/go", script("go.sh"))
-		}
-	}
-	argv = append(argv, "--")
-	if c.cmd.byActor() {
-		// Looking at a project then leaves no bytecode, so any that appears was put there.
-		env["PYTHONDONTWRITEBYTECODE"] = "1"
+	if argv = append(argv, "--"); c.cmd.byActor() {
 		return sandbox.Command{Argv: argv, Env: env}
 	}
-	if slices.ContainsFunc(c.sources.names, func(name string) bool { return strings.Contains(name, ".gradle") }) {
-		env["SAG_GRADLE"] = "1"
-	}
-	// Gradle skips a test task whose reports are still there. Those of an earlier step may stay.
+	// An incremental tool skips tests whose reports are still there. Those of an earlier step may stay.
 	for results, writer := range c.results {
 		if writer == "" || writer == c.cmd.Step {
 			argv = append(argv, c.root+"/"+results)
@@ -190,7 +183,7 @@ func (c *collection) launch(options, text string) sandbox.Command {
 }
 
 // watched reports whether a call gets sag-watch before it.
-func watched(call runner.Call) bool { return call.Works() && call.Start >= 0 }
+func watched(call tooling.Call) bool { return call.Works() && call.Start >= 0 }
 
 // instrumented returns the script with each runner watched and each wrapper made to run.
 func (c *collection) instrumented() string {
@@ -203,7 +196,7 @@ func (c *collection) instrumented() string {
 	for i, call := range c.calls {
 		if watched(call) {
 			keep := "-"
-			if (call.Runner == runner.Maven || call.Runner == runner.Gradle) && strings.ContainsAny(strings.TrimSpace(text), "\n;&|") {
+			if c.set.Runner(call.Runner).Build != nil && strings.ContainsAny(strings.TrimSpace(text), "\n;&|") {
 				keep = shell.Quote(c.root)
 			}
 			edits = append(edits, edit{call.Start, call.Start, c.folder + "/bin/sag-watch " + strconv.Itoa(i) + " " + keep + " "})
@@ -231,7 +224,7 @@ func (c *collection) instrumented() string {
 // lacksRunBit reports whether a word names a wrapper script that is not executable.
 func (c *collection) lacksRunBit(word string) bool {
 	wrapper := path.Base(word)
-	if wrapper == word || wrapper != "mvnw" && wrapper != "gradlew" {
+	if wrapper == word || !slices.ContainsFunc(c.set.Toolchains, func(t tooling.Toolchain) bool { return t.Wrapper == wrapper }) {
 		return false
 	}
 	return slices.ContainsFunc(c.sources.names, func(name string) bool {

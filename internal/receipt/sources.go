@@ -15,8 +15,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A source is a file that the host copied in.
@@ -49,7 +49,7 @@ type reading struct {
 type sources struct {
 	files map[string]*source
 	names []string
-	// folders maps each folder that holds sources to whether it is a Maven or Gradle module.
+	// folders maps each folder that holds sources to whether it is a module of a larger build.
 	folders map[string]bool
 	lenient bool
 	sum     string
@@ -57,7 +57,7 @@ type sources struct {
 	pending map[string]reading
 }
 
-func newSources(files map[string]*source) *sources {
+func newSources(set *tooling.Set, files map[string]*source) *sources {
 	s := &sources{files: files, names: slices.Sorted(maps.Keys(files)), folders: map[string]bool{".": false}}
 	for name, file := range files {
 		file.hash, s.lenient = file.baseline, s.lenient || file.lenient
@@ -67,7 +67,7 @@ func newSources(files map[string]*source) *sources {
 			}
 			s.folders[dir] = false
 		}
-		if runner.IsBuildFile(name) && !strings.Contains("/"+name, "/src/") {
+		if set.Files.Modules.Match(name) && !strings.Contains("/"+name, "/src/") {
 			s.folders[path.Dir(name)] = true
 		}
 	}
@@ -89,14 +89,25 @@ func (h *hasher) hash(header *tar.Header, content io.Reader) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-func hashArchive(r io.Reader) (*sources, error) {
+// lenient reports whether the text of a build file or of options mentions a setting that lets a runner exit 0 on red tests.
+func lenient(set *tooling.Set, text string) bool {
+	return text != "" && slices.ContainsFunc(set.Runners, func(r tooling.Runner) bool { return r.Build != nil && r.Build.Lenient.Match(text) })
+}
+
+func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) {
+	var settings tooling.Pattern
+	for _, r := range set.Runners {
+		if r.Build != nil {
+			settings = settings.Or(r.Build.Settings)
+		}
+	}
 	buffered := bufio.NewReaderSize(r, 256<<10)
 	files, archive, h := map[string]*source{}, tar.NewReader(buffered), new(hasher)
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			_, err = io.Copy(io.Discard, buffered)
-			return newSources(files), err
+			return newSources(set, files), err
 		}
 		if err != nil {
 			return nil, err
@@ -111,14 +122,14 @@ func hashArchive(r io.Reader) (*sources, error) {
 		case header.Typeflag == tar.TypeReg || header.Typeflag == tar.TypeSymlink:
 			var text bytes.Buffer
 			content := io.Reader(archive)
-			if header.Size < maxNote && (runner.IsBuildFile(name) || path.Ext(name) == ".config" || path.Base(name) == "gradle.properties") {
+			if header.Size < maxNote && settings.Match(path.Base(name)) {
 				content = io.TeeReader(archive, &text)
 			}
 			hash, err := h.hash(header, content)
 			if err != nil {
 				return nil, err
 			}
-			files[name] = &source{baseline: hash, size: header.Size, lenient: runner.MayIgnoreFailures(text.Bytes())}
+			files[name] = &source{baseline: hash, size: header.Size, lenient: lenient(set, text.String())}
 		}
 	}
 }
@@ -133,7 +144,7 @@ func (s *sources) manifest() io.Reader {
 	return &b
 }
 
-func readManifest(blobs ledger.Blobs, checkout *ledger.Checkout) (*sources, error) {
+func readManifest(set *tooling.Set, blobs ledger.Blobs, checkout *ledger.Checkout) (*sources, error) {
 	text, err := blobs.Read(checkout.Manifest)
 	if err != nil {
 		return nil, fmt.Errorf("reading the list of sources: %w", err)
@@ -150,7 +161,7 @@ func readManifest(blobs ledger.Blobs, checkout *ledger.Checkout) (*sources, erro
 		}
 		files[fields[3]] = &source{baseline: fields[0], size: size, lenient: fields[2] == "true"}
 	}
-	return newSources(files), nil
+	return newSources(set, files), nil
 }
 
 // digest sums the sources as they were last seen.

@@ -43,7 +43,7 @@ const (
 
 // checkoutScope covers the checkout without installed packages, which hold neither sources nor reports.
 func (t *Taker) checkoutScope() scope {
-	skipped := []string{"node_modules", "site-packages", "__pycache__"}
+	skipped := slices.Clone(t.set.Files.Skipped)
 	for dir := range t.sources.folders {
 		skipped = slices.DeleteFunc(skipped, func(name string) bool { return name == path.Base(dir) })
 	}

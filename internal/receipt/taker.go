@@ -17,12 +17,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
 // A Taker takes the receipts of one checkout, one at a time.
 type Taker struct {
 	mu    sync.Mutex
+	set   *tooling.Set
 	ws    sandbox.Workspace
 	blobs ledger.Blobs
 	root  string
@@ -33,14 +35,14 @@ type Taker struct {
 	last listing
 	// background is set when the last survey found a process that a command had left running.
 	background bool
-	// results maps each folder of Gradle's reports to the step that wrote it, or to "" for an Actor.
+	// results maps each folder of an incremental tool's reports to the step that wrote it, or to "" for an Actor.
 	results map[string]string
 	actor   actorFiles
 }
 
-func newTaker(ws sandbox.Workspace, blobs ledger.Blobs, root string, s *sources) *Taker {
+func newTaker(set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs, root string, s *sources) *Taker {
 	return &Taker{
-		ws: ws, blobs: blobs, root: path.Clean(root), sources: s, results: map[string]string{},
+		set: set, ws: ws, blobs: blobs, root: path.Clean(root), sources: s, results: map[string]string{},
 		folder: sandbox.State + "/receipt-" + strings.ToLower(rand.Text()[:8]),
 		actor:  actorFiles{standing: map[string]bool{}, handmade: map[string]bool{}},
 	}
@@ -48,7 +50,7 @@ func newTaker(ws sandbox.Workspace, blobs ledger.Blobs, root string, s *sources)
 
 // CopyIn unpacks the archive that writeTar writes at root, and hashes its files on the way.
 // Those hashes are the baseline: nothing in the sandbox can move it.
-func CopyIn(ctx context.Context, ws sandbox.Workspace, blobs ledger.Blobs, root string, writeTar func(context.Context, io.Writer) error) (*Taker, *ledger.Checkout, error) {
+func CopyIn(ctx context.Context, set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs, root string, writeTar func(context.Context, io.Writer) error) (*Taker, *ledger.Checkout, error) {
 	toHashes, hashesEnd := io.Pipe()
 	toSandbox, sandboxEnd := io.Pipe()
 	var s *sources
@@ -66,7 +68,7 @@ func CopyIn(ctx context.Context, ws sandbox.Workspace, blobs ledger.Blobs, root 
 	})
 	group.Go(func() (err error) {
 		// This takes a whole block at a time, so the host reads the next while the sandbox unpacks one.
-		if s, err = hashArchive(io.TeeReader(toHashes, sandboxEnd)); err != nil {
+		if s, err = hashArchive(set, io.TeeReader(toHashes, sandboxEnd)); err != nil {
 			return err
 		}
 		return sandboxEnd.Close()
@@ -85,7 +87,7 @@ func CopyIn(ctx context.Context, ws sandbox.Workspace, blobs ledger.Blobs, root 
 	if err != nil {
 		return nil, nil, err
 	}
-	t := newTaker(ws, blobs, root, s)
+	t := newTaker(set, ws, blobs, root, s)
 	if t.last, err = t.survey(ctx, t.checkoutScope(), nil); err != nil {
 		return nil, nil, err
 	}
@@ -97,16 +99,16 @@ func CopyIn(ctx context.Context, ws sandbox.Workspace, blobs ledger.Blobs, root 
 
 // Resume returns a Taker for a checkout that CopyIn made earlier. What has changed since shows in
 // the next receipt's SourcesBefore.
-func Resume(ctx context.Context, ws sandbox.Workspace, blobs ledger.Blobs, checkout *ledger.Checkout) (*Taker, error) {
-	s, err := readManifest(blobs, checkout)
+func Resume(ctx context.Context, set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs, checkout *ledger.Checkout) (*Taker, error) {
+	s, err := readManifest(set, blobs, checkout)
 	if err != nil {
 		return nil, err
 	}
-	t := newTaker(ws, blobs, checkout.Path, s)
+	t := newTaker(set, ws, blobs, checkout.Path, s)
 	if err := t.catchUp(ctx, t.checkoutScope()); err != nil {
 		return nil, err
 	}
-	// Who wrote Gradle's reports is no longer known, so the next step runs its tests again.
+	// Who wrote the reports is no longer known, so the next step runs its tests again.
 	for name := range t.last {
 		t.noteResults(name, "")
 	}
@@ -115,7 +117,7 @@ func Resume(ctx context.Context, ws sandbox.Workspace, blobs ledger.Blobs, check
 
 // Sources returns the sorted names of the files that CopyIn copied.
 func Sources(blobs ledger.Blobs, checkout *ledger.Checkout) ([]string, error) {
-	s, err := readManifest(blobs, checkout)
+	s, err := readManifest(new(tooling.Set), blobs, checkout)
 	if err != nil {
 		return nil, err
 	}

@@ -4,19 +4,20 @@ package repairs
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // StandIns maps each wrapper script that a repair has replaced to the program that runs in its place.
-func StandIns(e *ci.Evidence) map[string]string {
+func StandIns(set *tooling.Set, e *ci.Evidence) map[string]string {
 	standIns := map[string]string{}
 	for _, repair := range e.Kept() {
 		if repair.Kind == ledger.RepairWrapper && repair.Toolchain != nil {
-			program := strings.Replace(repair.Toolchain.Name, "maven", "mvn", 1)
-			standIns[program+"w"] = program
+			if t, _ := set.Toolchain(repair.Toolchain.Name); t.Wrapper != "" {
+				standIns[t.Wrapper] = t.Programs[0]
+			}
 		}
 	}
 	return standIns

@@ -1,4 +1,4 @@
-// Package shell writes words for bash.
+// Package shell reads the commands of a bash script, and writes words for bash.
 package shell
 
 import (
@@ -11,4 +11,13 @@ import (
 func Quote(text string) string {
 	quoted, _ := syntax.Quote(strings.ReplaceAll(text, "\x00", ""), syntax.LangBash)
 	return quoted
+}
+
+// Line returns a line of shell that has the words as they are.
+func Line(words ...string) string {
+	var line string
+	for _, word := range words {
+		line += " " + Quote(word)
+	}
+	return strings.TrimPrefix(line, " ") + "\n"
 }

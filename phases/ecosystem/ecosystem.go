@@ -1,51 +1,53 @@
-// Package ecosystem knows how projects of one kind are built when no CI says so: Maven, Gradle,
-// Python, Node, Go and Rust. Each is one value behind the Ecosystem interface, which embedders
-// can implement for a build system of their own and hand to the planner beside All.
+// Package ecosystem has the built-in ecosystems, which know how projects of one kind are built when
+// no CI says so. Embedders implement [Ecosystem] for a build system of their own, and hand it to
+// the planner beside [All].
+//
+// Package ledger/tooling has the types, with every field. An ecosystem that is also a
+// [tooling.Describer] brings its own toolchains, runners, guards and commands; see examples/ecosystem.
 //
 // An ecosystem only reads files. It runs nothing.
 package ecosystem
 
 import (
-	"slices"
+	"time"
 
+	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/internal/ecosystems/system"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
-// An Ecosystem is one family of build tools.
-type Ecosystem interface {
-	// Name is a lower-case word, such as "maven".
-	Name() string
-	// Manifests lists the files, any of which makes its folder a project of this ecosystem.
-	Manifests() []string
-	// Needs returns what must be provided before the project can start the named program,
-	// in Toolchains and Packages. It returns false for a program of another ecosystem.
-	Needs(p Project, program string) (ledger.Plan, bool)
-	// Plan returns the project's default steps and all that they need. Step IDs are the
-	// planner's to give. A project that shows no tests gets no test step.
-	Plan(p Project) ledger.Plan
-	// Failures lists the ways in which its tools are known to fail, the most specific first.
-	Failures() []Failure
-}
+type (
+	// An Ecosystem is one family of build tools.
+	Ecosystem = tooling.Ecosystem
+	// A Project is a folder of a repository.
+	Project = tooling.Project
+	// A Failure is a known way for a step to fail.
+	Failure = tooling.Failure
+	// An Incident is a failure that was seen.
+	Incident = tooling.Incident
+)
 
 // All returns the built-in ecosystems. Of two that build the same sources, the first is preferred.
-func All() []Ecosystem {
-	return []Ecosystem{maven{}, gradle{}, python{}, golang{}, rust{}, node{}}
+func All() []Ecosystem { return builtin.All() }
+
+// NewSet returns the set that plans with the given ecosystems; nil means All. The built-in
+// toolchains, runners and guards are always in it, after those of the others.
+func NewSet(ecosystems []Ecosystem) *tooling.Set {
+	if ecosystems == nil {
+		return builtin.Set()
+	}
+	return builtin.NewSet(ecosystems)
 }
 
-// Require adds to plan the toolchains and packages of needs that it lacks. A toolchain that the
-// plan names in any version is not lacking.
-func Require(plan *ledger.Plan, needs ledger.Plan) {
-	had := plan.Toolchains
-	for _, want := range needs.Toolchains {
-		if !slices.ContainsFunc(had, func(t ledger.Toolchain) bool { return t.Name == want.Name }) {
-			plan.Toolchains = append(plan.Toolchains, want)
-		}
-	}
-	for _, want := range needs.Packages {
-		if !slices.ContainsFunc(plan.Packages, func(p ledger.Package) bool {
-			return p.Manager == want.Manager && p.Name == want.Name
-		}) {
-			plan.Packages = append(plan.Packages, want)
-		}
-	}
+// Common returns the failures that are no ecosystem's own. They are looked for after those.
+func Common() []Failure { return system.Failures() }
+
+// Require is [tooling.Require].
+func Require(plan *ledger.Plan, needs ledger.Plan) { tooling.Require(plan, needs) }
+
+// Rank is [tooling.Releases.Rank] for a built-in toolchain and a commit of today.
+func Rank(name, version string) (rank int, available bool) {
+	t, _ := builtin.Set().Toolchain(name)
+	return t.Releases.Rank(version, time.Now())
 }

@@ -19,7 +19,7 @@ func project(files ...string) ecosystem.Project {
 	for i := 0; i < len(files); i += 2 {
 		fsys[files[i]] = &fstest.MapFile{Data: []byte(files[i+1]), Mode: 0o755}
 	}
-	return ecosystem.Project{FS: fsys, Dir: ".", Date: time.Date(2025, 6, 1, 0, 0, 0, 0, time.UTC)}
+	return ecosystem.Project{FS: fsys, Dir: ".", Date: time.Date(2025, 6, 1, 0, 0, 0, 0, time.UTC), Set: ecosystem.NewSet(nil)}
 }
 
 func summary(p ecosystem.Project) string {
@@ -146,6 +146,8 @@ func TestKnownFailures(t *testing.T) {
 		"[ERROR] error: Error fetching URL: https://example.test/api/":                                                       "maven-javadoc-links: adds -Dmaven.javadoc.skip=true -Dmaven.javadoc.failOnError=false to MAVEN_OPTS",
 		"step.sh: line 3: jq: command not found":                                                                             "missing-program: installs apt:jq",
 		"/bin/sh: 1: yarn: not found":                                                                                        "missing-program: uses yarn",
+		"Could not find `protoc`":                                                                                            "missing-program: installs conda:libprotobuf",
+		"gyp ERR! stack Error: Could not find any Python installation to use":                                                "node-gyp-python",
 		"step.sh: line 3: acmetool: command not found":                                                                       "missing-program",
 		"a.c:1:10: fatal error: openssl/ssl.h: No such file or directory":                                                    "missing-header: installs apt:libssl-dev",
 		"ImportError: libGL.so.1: cannot open shared object file":                                                            "missing-library: installs apt:libgl-dev",
@@ -186,7 +188,7 @@ func TestNoWorkOfAPinnedCommandIsSwitchedOff(t *testing.T) {
 	}
 	for _, s := range seen[:3] {
 		if s.Repair(ecosystem.Incident{}) == nil || s.Repair(ecosystem.Incident{Plan: ledger.Plan{Basis: ledger.BasisTask}}) != nil {
-			t.Errorf("%s must be mended unless a task pins the command", s.Name)
+			t.Errorf("%s must be repaired unless a task pins the command", s.Name)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/ecosystem"
@@ -49,7 +50,7 @@ func pinVersions(content string, files fs.FS, e *ci.Evidence) string {
 	if err != nil {
 		return content
 	}
-	top := ecosystem.Project{FS: files, Dir: ".", Date: e.Start.Repository.CommitTime}
+	top := ecosystem.Project{FS: files, Dir: ".", Date: e.Start.Repository.CommitTime, Set: builtin.Set()}
 	kept.Installed = slices.DeleteFunc(kept.Installed, func(got ledger.Installation) bool {
 		pinned, ok := top.Pinned(got.Wanted.Name)
 		return ok && (pinned.Same(got.Wanted) || pinned.Accepts(got.Version))

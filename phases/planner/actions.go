@@ -6,8 +6,9 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
-	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // actionReason says why an action need not run, or returns "".
@@ -15,7 +16,7 @@ func (d *draft) actionReason(purpose pipeline.Purpose) string {
 	vendor, _, _ := strings.Cut(d.system.Name, " ")
 	return map[pipeline.Purpose]string{
 		pipeline.Caches: "SAG keeps caches of its own", pipeline.ServesRunner: "it serves only " + vendor + "'s runner",
-		pipeline.Publishes: reasons[publishes], pipeline.Lints: reasons[lints], pipeline.Reports: reasons[documents],
+		pipeline.Publishes: tooling.Publishes.Reason(), pipeline.Lints: tooling.Lints.Reason(), pipeline.Reports: tooling.Documents.Reason(),
 	}[purpose]
 }
 
@@ -40,12 +41,12 @@ func (d *draft) action(step pipeline.Step, afterTests bool) {
 	} else if !afterTests && step.Purpose == pipeline.DownloadsArtifact {
 		d.obstruct(step, "it tests what another job built")
 	}
-	if reason := d.actionReason(step.Purpose); reason != "" && !givenTests(step) {
+	if reason := d.actionReason(step.Purpose); reason != "" && !d.givenTests(step) {
 		d.omit(step, reason)
 		return
 	}
 	omission := d.omit(step, "SAG does not run the action "+step.Uses)
-	if omission.Tests = givenTests(step) || runsTestsByName(step); omission.Tests {
+	if omission.Tests = d.givenTests(step) || runsTestsByName(step); omission.Tests {
 		d.cost, d.lost = d.cost+costLostTests, cmp.Or(d.lost, omission.Reason)
 	} else if !afterTests {
 		d.cost += costUnknownAction
@@ -56,12 +57,12 @@ func (d *draft) action(step pipeline.Step, afterTests bool) {
 var setupName = lazy.Compile(`(?i)set[ -]?up|install|start|prepare|download|report|result`)
 
 // givenTests reports whether one of an action's inputs is a command that runs tests.
-func givenTests(step pipeline.Step) bool {
+func (d *draft) givenTests(step pipeline.Step) bool {
 	for name, value := range step.With {
 		if !strings.Contains(value, " ") || strings.Contains(name, "name") || name == "title" {
 			continue
 		}
-		if slices.ContainsFunc(runner.Recognise(value), func(c runner.Call) bool { return c.Tests }) {
+		if classify.RunsTests(d.top.Set, value) {
 			return true
 		}
 	}
@@ -71,11 +72,13 @@ func givenTests(step pipeline.Step) bool {
 // runsTestsByName reports whether the name of an action or of its step says that it runs tests.
 func runsTestsByName(step pipeline.Step) bool {
 	name := step.Uses[strings.Index(step.Uses, "/")+1:] + " " + step.Name
-	return (testName.MatchString(name) || step.Purpose == pipeline.Tests) && !setupName.MatchString(name)
+	return (tooling.TestName.Match(name) || step.Purpose == pipeline.Tests) && !setupName.MatchString(name)
 }
 
 // buildsAfter reports whether a step that follows the given one builds.
 func (d *draft) buildsAfter(step pipeline.Step) bool {
 	at := slices.IndexFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Source == step.Source })
-	return slices.ContainsFunc(d.cell.Steps[at:], func(s pipeline.Step) bool { return s.Run != "" && s.Skipped == "" && d.edit(s).purpose == builds })
+	return slices.ContainsFunc(d.cell.Steps[at:], func(s pipeline.Step) bool {
+		return s.Run != "" && s.Skipped == "" && d.edit(s).Purpose == tooling.Builds
+	})
 }

@@ -5,26 +5,26 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/tools"
 )
 
-// Limits on mending in one run: repairs from the table, and changes of cell among them.
+// Limits on fixing in one run: repairs from the table, and changes of cell among them.
 const (
 	maxRepairs     = 12
 	maxCellChanges = 2
 )
 
-// An Actor follows the plan and mends known failures. It keeps no state: each move follows from
+// An Actor follows the plan and fixes known failures. It keeps no state: each move follows from
 // the run's evidence, so it can resume a run, or take one back from a model.
 type Actor struct {
-	// Ecosystems supplies the known failures. Nil means ecosystem.All.
+	// Ecosystems supplies the known failures. Nil means the run's.
 	Ecosystems []ecosystem.Ecosystem
 }
 
@@ -41,7 +41,10 @@ func (a Actor) Next(_ context.Context, run *phases.Run, results []phases.Result)
 	if call, ok := tools.Next(e, false); ok {
 		return phases.Move{Calls: []phases.Call{call}}, nil
 	}
-	top := ecosystem.Project{Dir: ".", Date: e.Start.Repository.CommitTime}
+	top := ecosystem.Project{Dir: ".", Date: e.Start.Repository.CommitTime, Set: run.Ecosystems()}
+	if a.Ecosystems != nil {
+		top.Set = ecosystem.NewSet(a.Ecosystems)
+	}
 	if source := run.Source(); source != nil {
 		top.FS = source.FS()
 	}
@@ -61,7 +64,7 @@ func (a Actor) Next(_ context.Context, run *phases.Run, results []phases.Result)
 	return phases.Move{Reason: found.cause, Advice: found.advice}, nil
 }
 
-// A diagnosis says what stands in the way, and how to mend it if that is known.
+// A diagnosis says what stands in the way, and how to fix it if that is known.
 type diagnosis struct {
 	repair        *ledger.Repair
 	cause, advice string
@@ -96,8 +99,14 @@ func (a Actor) diagnose(e *ci.Evidence, top ecosystem.Project) (diagnosis, error
 }
 
 func unprovided(e *ci.Evidence, lack ci.Lack) diagnosis {
-	found := diagnosis{cause: lack.Problem + ".", advice: "Name a version that can be had in .tool-versions or the workflow."}
-	if !strings.Contains(lack.Problem, "could not be reached") {
+	found := diagnosis{cause: lack.Problem + ".", advice: "Name a version that is available in .tool-versions or the workflow."}
+	unreachable := false
+	for _, got := range e.Pass.Provisioned {
+		if got.Toolchain != nil && got.Toolchain.Wanted.Same(lack.Toolchain.Wanted) {
+			unreachable = got.Toolchain.Unreachable
+		}
+	}
+	if !unreachable {
 		found.repair = otherCell(e, "SAG could not provide "+lack.String(), func(plan ledger.Plan) bool {
 			return !slices.ContainsFunc(plan.Toolchains, lack.Toolchain.Wanted.Same)
 		})
@@ -115,11 +124,11 @@ func red(r *ci.Receipt) bool { return r.Tests != nil && r.Tests.Red() > 0 }
 // examine looks a failed step up in the table.
 func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult, lacks []ci.Lack) (diagnosis, error) {
 	r := step.Receipt
-	found := diagnosis{cause: step.Problem, advice: "Read its output with `sag inspect`, try it in `sag shell`, or configure a model to mend it."}
+	found := diagnosis{cause: step.Problem, advice: "Read its output with `sag inspect`, try it in `sag shell`, or configure a model to fix it."}
 	if !r.Finished() || step.State == ci.StepUnavailable {
 		return found, nil
 	}
-	failures := a.failures(e.Plan)
+	failures := knownFailures(top.Set, e.Plan)
 	output, err := e.Blobs.Open(r.Output)
 	if err != nil {
 		return found, fmt.Errorf("read the output of step %s: %w", step.ID, err)
@@ -186,14 +195,10 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 	return found, nil
 }
 
-// failures lists the known failures of the plan's ecosystems, or of all where it names none.
-func (a Actor) failures(plan *ledger.Plan) []ecosystem.Failure {
-	kinds := a.Ecosystems
-	if kinds == nil {
-		kinds = ecosystem.All()
-	}
+// knownFailures lists the known failures of the plan's ecosystems, or of all where it names none.
+func knownFailures(set *tooling.Set, plan *ledger.Plan) []ecosystem.Failure {
 	var failures []ecosystem.Failure
-	for _, kind := range kinds {
+	for _, kind := range set.Ecosystems {
 		for _, failure := range kind.Failures() {
 			if slices.Contains(plan.Ecosystems, kind.Name()) || len(plan.Ecosystems) == 0 && failure.Signatures != nil {
 				failures = append(failures, failure)

@@ -36,7 +36,7 @@ func moves(t *testing.T, kind, output string, counts *ledger.Counts, before ...l
 	var seen []string
 	for range maxRepairs + 1 {
 		add(&ledger.Receipt{Step: "test", Command: "run", Ending: ledger.EndingExited, Exit: 1, Output: blob, Tests: counts, Toolchains: map[string]string{"java": "17.0.2"}})
-		found, err := Actor{}.diagnose(e, ecosystem.Project{FS: fstest.MapFS{}, Date: time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)})
+		found, err := Actor{}.diagnose(e, ecosystem.Project{Set: ecosystem.NewSet(nil), FS: fstest.MapFS{}, Date: time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC)})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -50,7 +50,7 @@ func moves(t *testing.T, kind, output string, counts *ledger.Counts, before ...l
 	return ""
 }
 
-func TestMending(t *testing.T) {
+func TestRepairs(t *testing.T) {
 	const reset = "Could not transfer artifact a:b from/to c (https://example.test): Connection reset"
 	redTests := &ledger.Counts{Passed: 5, Failed: 1}
 	byModel := &ledger.Repaired{Repair: ledger.Repair{Kind: ledger.RepairPackage}}
@@ -70,8 +70,8 @@ func TestMending(t *testing.T) {
 			"missing-program > missing-program > Tests failed, and their output shows a possible cause. The program jq is not installed.",
 		},
 		"a model's work is not thrown away": {moves(t, "maven", "invalid target release: 21", nil, byModel), "This JDK cannot compile for Java 21."},
-		"a toolchain that cannot be had": {
-			moves(t, "maven", "", nil, &ledger.Provisioned{Toolchain: &ledger.Installation{Wanted: ledger.Toolchain{Name: "java", Version: "17"}}, Problem: "the channel could not be reached"}),
+		"a toolchain that is not available": {
+			moves(t, "maven", "", nil, &ledger.Provisioned{Toolchain: &ledger.Installation{Wanted: ledger.Toolchain{Name: "java", Version: "17"}, Unreachable: true}, Problem: "the channel could not be reached"}),
 			"toolchain-download > the channel could not be reached.",
 		},
 	} {

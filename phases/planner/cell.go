@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A draft is the plan that one cell gives.
@@ -31,8 +33,8 @@ type draft struct {
 	ranks int
 	// side is set when its names say that it is not the project's main test run.
 	side bool
-	// front has the toolchain of each name that the steps so far have set up last.
-	front []ledger.Toolchain
+	// inUse has the toolchain of each name that the steps so far have set up last.
+	inUse []ledger.Toolchain
 	// unversioned names the toolchains that were set up without a version, and get the project's own.
 	unversioned []string
 }
@@ -41,10 +43,10 @@ var testStep = lazy.Compile(`(?i)^\W*(?:tests?|(?:run|execute)\b.*\btests?)\b|\b
 
 // follow makes the plan of a cell. It returns nil for one that runs no tests.
 func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipeline.Cell) *draft {
-	edits, last := make([]edit, len(cell.Steps)), -1
+	edits, last := make([]classify.Rewritten, len(cell.Steps)), -1
 	for i, step := range cell.Steps {
 		if step.Run != "" && step.Skipped == "" {
-			if edits[i] = r.edit(step); edits[i].purpose == tests {
+			if edits[i] = r.edit(step); edits[i].Purpose == tooling.Tests {
 				last = i
 			}
 		}
@@ -80,19 +82,21 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 	return d
 }
 
+var variable = lazy.Compile(`\$\{?(\w+)\}?`)
+
 // edit rewrites a step's script. Cells of one job mostly share theirs.
-func (r *repository) edit(step pipeline.Step) edit {
-	key := [3]string{step.Cwd, step.Run, toxEnvironments(nil, step.Scope)}
+func (r *repository) edit(step pipeline.Step) classify.Rewritten {
+	key := [3]string{step.Cwd, step.Run, r.top.Set.Selection(step.Scope)}
 	for _, found := range variable().FindAllStringSubmatch(step.Run, 64) {
 		key[2] += "\x00" + step.Scope[found[1]]
 	}
 	e, ok := r.edits[key]
 	if !ok {
-		e = r.rewrite(step.Run, command{cwd: step.Cwd, env: step.Scope})
+		e = r.commands.Rewrite(step.Run, step.Cwd, step.Scope)
 		r.edits[key] = e
 	}
-	if e.purpose == unclear && testStep.MatchString(step.Name) && !preparation.MatchString(step.Name) {
-		e.purpose, e.guessed = tests, true
+	if e.Purpose == tooling.Unclear && testStep.MatchString(step.Name) && !tooling.SetupName.Match(step.Name) {
+		e.Purpose, e.Guessed = tooling.Tests, true
 	}
 	return e
 }
@@ -114,7 +118,7 @@ func (d *draft) obstruct(step pipeline.Step, what string) {
 func (d *draft) variables(env map[string]string) map[string]string {
 	var kept map[string]string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if mirrorVariable.MatchString(name) {
+		if d.top.Set.IsMirror(name) {
 			d.depart("The %s's %s is not set, so that this machine's package sources and toolchains apply", d.system.Noun, name)
 			continue
 		}
@@ -127,12 +131,12 @@ func (d *draft) variables(env map[string]string) map[string]string {
 }
 
 // run adds a step that has a script.
-func (d *draft) run(step pipeline.Step, e edit, afterTests bool) {
+func (d *draft) run(step pipeline.Step, e classify.Rewritten, afterTests bool) {
 	reason := uselessBecause(step, e, afterTests)
 	if !afterTests || reason == "" {
-		for _, c := range slices.Concat(e.removed, e.kept) {
-			if c.purpose == provides || reason == "" && reasons[c.purpose] == "" {
-				for _, line := range lists.AppendNew([]string{c.line}, c.provisions...) {
+		for _, c := range slices.Concat(e.Removed, e.Kept) {
+			if c.Purpose == tooling.Provides || reason == "" && c.Purpose.Reason() == "" {
+				for _, line := range lists.AppendNew([]string{c.Line}, c.Provisions...) {
 					d.provision(line, step.Source)
 				}
 			}
@@ -151,10 +155,10 @@ func (d *draft) run(step pipeline.Step, e edit, afterTests bool) {
 		}
 		return
 	}
-	for _, c := range e.removed {
-		d.omit(pipeline.Step{Run: c.line, Source: step.Source}, reasons[c.purpose])
+	for _, c := range e.Removed {
+		d.omit(pipeline.Step{Run: c.Line, Source: step.Source}, c.Purpose.Reason())
 	}
-	for _, change := range e.changes {
+	for _, change := range e.Changes {
 		d.depart("The step at %s %s", step.Source, change)
 	}
 	if len(step.Unknown) > 0 {
@@ -163,7 +167,7 @@ func (d *draft) run(step pipeline.Step, e edit, afterTests bool) {
 	}
 	// A condition that also gates tests is taken to hold, because nothing may keep those from running.
 	if step.Guard != "" && !slices.ContainsFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Assumed == step.Assumed && d.mayTest(s) }) {
-		e.text = step.Guard + "\n" + e.text
+		e.Text = step.Guard + "\n" + e.Text
 	} else if step.Assumed != "" {
 		d.depart("The step at %s runs although only CI can decide its condition, %s", step.Source, text.Code(text.Clip(step.Assumed, 80)))
 	}
@@ -171,17 +175,17 @@ func (d *draft) run(step pipeline.Step, e edit, afterTests bool) {
 		d.depart("The step at %s was written for %s and runs in bash", step.Source, step.Shell)
 	}
 	planned := ledger.Step{
-		ID: step.ID, Name: step.Name, Role: ledger.RoleInstall, Command: e.text, Pipefail: step.Pipefail, Cwd: step.Cwd,
-		Env: d.variables(step.Env), Source: step.Source, Runners: e.runners, Toolchains: d.front,
-		Testless: e.purpose != tests && e.purpose != unclear,
+		ID: step.ID, Name: step.Name, Role: ledger.RoleInstall, Command: e.Text, Pipefail: step.Pipefail, Cwd: step.Cwd,
+		Env: d.variables(step.Env), Source: step.Source, Runners: e.Runners, Toolchains: d.inUse,
+		Testless: e.Purpose != tooling.Tests && e.Purpose != tooling.Unclear,
 	}
 	switch {
-	case e.purpose == tests:
+	case e.Purpose == tooling.Tests:
 		planned.Role = ledger.RoleTest
-	case e.purpose == builds || afterTests:
+	case e.Purpose == tooling.Builds || afterTests:
 		planned.Role = ledger.RoleBuild
 	}
-	if step.Optional && e.purpose != tests {
+	if step.Optional && e.Purpose != tooling.Tests {
 		planned.Command = "trap 'exit 0' EXIT # continue-on-error\n" + planned.Command
 	}
 	d.plan.Steps = append(d.plan.Steps, planned)
@@ -190,51 +194,51 @@ func (d *draft) run(step pipeline.Step, e edit, afterTests bool) {
 // mayTest reports whether a step runs tests, or says "test" in a command that cannot be looked into.
 func (d *draft) mayTest(step pipeline.Step) bool {
 	e := d.edit(step)
-	return step.Skipped == "" && (e.purpose == tests || e.mentionsTests())
+	return step.Skipped == "" && (e.Purpose == tooling.Tests || mentionsTests(e))
 }
 
-func (e edit) mentionsTests() bool {
-	return slices.ContainsFunc(e.kept, func(c statement) bool { return c.purpose == unclear && testName.MatchString(c.line) })
+func mentionsTests(e classify.Rewritten) bool {
+	return slices.ContainsFunc(e.Kept, func(c classify.Statement) bool { return c.Purpose == tooling.Unclear && tooling.TestName.Match(c.Line) })
 }
 
-func (e edit) startsContainers() bool {
-	return slices.ContainsFunc(e.kept, func(c statement) bool { return c.purpose > prepares && container.MatchString(c.line) })
+func startsContainers(e classify.Rewritten) bool {
+	return slices.ContainsFunc(e.Kept, func(c classify.Statement) bool { return c.Purpose > tooling.Prepares && container.MatchString(c.Line) })
 }
 
 // impossibleBecause says why a step cannot run, or returns "".
-func impossibleBecause(step pipeline.Step, e edit) string {
+func impossibleBecause(step pipeline.Step, e classify.Rewritten) string {
 	switch {
-	case e.uploads:
+	case e.Uploads:
 		return "a command that builds or tests also publishes"
 	case !fs.ValidPath(step.Cwd):
 		return "a step runs outside the checkout"
-	case e.startsContainers():
+	case startsContainers(e):
 		return "it starts containers of its own"
-	case len(step.Unknown) > 0 && e.purpose == tests:
+	case len(step.Unknown) > 0 && e.Purpose == tooling.Tests:
 		return "a test command depends on " + step.Unknown[0] + ", which only CI knows"
 	}
 	return ""
 }
 
 // uselessBecause says why a step need not run, or returns "". A step that runs tests always must.
-func uselessBecause(step pipeline.Step, e edit, afterTests bool) string {
-	aside := named(step.Name)
+func uselessBecause(step pipeline.Step, e classify.Rewritten, afterTests bool) string {
+	aside := tooling.PurposeOf(step.Name)
 	switch {
-	case e.purpose == tests:
+	case e.Purpose == tooling.Tests:
 		return ""
-	case e.text == "" && len(e.removed) > 0:
-		return reasons[slices.MaxFunc(e.removed, func(a, b statement) int { return int(a.purpose - b.purpose) }).purpose]
-	case e.purpose == prints:
+	case e.Text == "" && len(e.Removed) > 0:
+		return slices.MaxFunc(e.Removed, func(a, b classify.Statement) int { return int(a.Purpose - b.Purpose) }).Purpose.Reason()
+	case e.Purpose == tooling.Prints:
 		return "it only prints"
-	case e.mentionsTests() && (aside == unclear || e.startsContainers()):
+	case mentionsTests(e) && (aside == tooling.Unclear || startsContainers(e)):
 		return ""
-	case e.purpose == unclear && (aside == lints || aside == publishes) && !setupName.MatchString(step.Name) && step.ID == "":
-		return reasons[aside]
+	case e.Purpose == tooling.Unclear && (aside == tooling.Lints || aside == tooling.Publishes) && !setupName.MatchString(step.Name) && step.ID == "":
+		return aside.Reason()
 	case !afterTests:
 		return ""
-	case aside != unclear:
-		return reasons[aside]
-	case e.purpose < unclear, e.purpose == unclear && aftermath.MatchString(step.Name), len(step.Unknown) > 0, e.startsContainers():
+	case aside != tooling.Unclear:
+		return aside.Reason()
+	case e.Purpose < tooling.Unclear, e.Purpose == tooling.Unclear && aftermath.MatchString(step.Name), len(step.Unknown) > 0, startsContainers(e):
 		return "it follows the last test step, and neither compiles nor tests"
 	}
 	return ""

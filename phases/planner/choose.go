@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
-	"github.com/sag/sag/phases/ecosystem"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // What counts against a cell. Toolchain versions add their rank, and test commands a point for every two words.
@@ -24,7 +25,7 @@ const (
 	costUnknownValue  = 20
 	costSideJob       = 30
 	costGuess         = 35
-	costUnstocked     = 45
+	costUnavailable   = 45
 	costSubset        = 50
 	costOtherProject  = 60
 	costOtherMachine  = 80
@@ -43,35 +44,35 @@ var (
 	mainJob  = lazy.Compile(`(?i)(?:^|/ )(?:(?:run|unit|build|and|linux|ubuntu|unix|ci|tests?|check|verify|stable)[-_ ]?)+$`)
 	sideName = lazy.Compile(`(?i)nightly|miri|[tam]san|sanitiz|valgrind|fuzz|bench|perf|e2e|end-to-end|integration|downstream|release|publish|deploy|snapshot|docs?\b|cover|` +
 		`minim|msrv|oldest|lowest|legacy|compat|wasm|android|native|cross|sonar|codeql|lint|example|browser|debug|smoke|canary|\bold\b|types|loom|redistrib|plugin|sdist|wheels?\b|pre-?release`)
-	subset = lazy.Compile(` (?:-pl|--projects|-Dtest=\S+|--tests|-k|--lib|--doc|--bin|-run|--shard\S*|--splits|--filter|--testPathPatterns?|--only-changed|--changed\S*|:\S+:test)(?: |=|$)|^cargo .* (?:-p|--package|--test) |\bpy\.?test(?: \S+)* [^-\s]\S*(?:\.py|tests?/(?:[^u\s]|u[^n]))`)
 	// otherMachine matches runners and targets that are not the sandbox's kind of machine.
 	otherMachine = lazy.Compile(`(?i)\b(?:arm(?:64|v\d\w*)?|aarch64|i[36]86|386|x86|s390x|ppc64\w*|powerpc\w*|riscv\w*|mips\w*|wasm\w*|musl\w*|alpine|android|\w+bsd|gpu|cuda)\b`)
 	foreignHost  = lazy.Compile(`^(?:git (?:clone|.*fetch)|curl|wget|conda|mamba|micromamba|brew|snap|sed -i|bun|deno) `)
 )
 
 // rank adds to the draft's cost what its steps up to the last test, and its names, say.
-func (d *draft) rank(edits []edit) {
+func (d *draft) rank(edits []classify.Rewritten) {
 	var narrow, guessed, foreign = true, true, false
 	words := 0
 	for _, e := range edits {
-		guessed = guessed && (e.purpose != tests || e.guessed)
-		narrow = narrow && (e.purpose != tests || slices.ContainsFunc(e.kept, func(c statement) bool { return c.purpose == tests }))
-		for _, c := range e.kept {
-			foreign = foreign || foreignHost.MatchString(c.line)
-			if c.purpose == tests {
-				narrow = narrow && subset.MatchString(c.line)
-				words = max(words, min(strings.Count(c.line, " "), 20))
+		guessed = guessed && (e.Purpose != tooling.Tests || e.Guessed)
+		narrow = narrow && (e.Purpose != tooling.Tests || slices.ContainsFunc(e.Kept, func(c classify.Statement) bool { return c.Purpose == tooling.Tests }))
+		for _, c := range e.Kept {
+			foreign = foreign || foreignHost.MatchString(c.Line)
+			if c.Purpose == tooling.Tests {
+				narrow = narrow && d.top.Set.Cells.Subset.Match(c.Line)
+				words = max(words, min(strings.Count(c.Line, " "), 20))
 			}
 		}
 	}
-	worst, unstocked := 0, false
+	worst, unavailable := 0, false
 	for _, tool := range d.plan.Toolchains {
-		rank, stocked := ecosystem.Rank(tool.Name, tool.Version)
-		worst, unstocked = max(worst, min(rank, 25)), unstocked || !stocked
+		described, _ := d.top.Set.Toolchain(tool.Name)
+		rank, available := described.Releases.Rank(tool.Version, d.top.Day())
+		worst, unavailable = max(worst, min(rank, 25)), unavailable || !available
 		d.ranks += rank
 	}
 	values := slices.Collect(maps.Values(d.cell.Matrix))
-	if d.cost < costVariant && slices.ContainsFunc(values, variantValue.MatchString) {
+	if d.cost < costVariant && slices.ContainsFunc(values, d.top.Set.Cells.Variant.Match) {
 		d.cost += costVariant // a tool such as tox may be told the version, and fetch it itself
 	}
 	d.side = sideName.MatchString(d.job.Name) || slices.ContainsFunc(values, sideName.MatchString)
@@ -83,7 +84,7 @@ func (d *draft) rank(edits []edit) {
 		costUnknownValue: foreign,
 		costSideJob:      d.side,
 		costGuess:        guessed,
-		costUnstocked:    unstocked,
+		costUnavailable:  unavailable,
 		costSubset:       narrow,
 		costOtherProject: len(d.projects) > 0 && !slices.ContainsFunc(d.projects, func(p project) bool { return p.Dir == d.projects[0].Dir && d.uses(p) }),
 		costOtherMachine: otherMachine.MatchString(d.cell.RunsOn + " " + d.cell.Combination()),
@@ -94,8 +95,6 @@ func (d *draft) rank(edits []edit) {
 		}
 	}
 }
-
-var variantValue = lazy.Compile(`^(?:py)?(?:3\.?\d+t|pypy\S*|graalpy\S*)(?:,|$)`)
 
 func (d *draft) uses(p project) bool { return slices.Contains(d.plan.Ecosystems, p.kind.Name()) }
 
@@ -161,7 +160,7 @@ func (d *draft) testsLike(other *draft) bool {
 	commands := func(d *draft) (all []string) {
 		for _, step := range d.plan.Steps {
 			if step.Role == ledger.RoleTest {
-				all = append(all, step.Cwd+" "+digits().ReplaceAllString(step.Command+toxEnvironments(nil, step.Env), ""))
+				all = append(all, step.Cwd+" "+digits().ReplaceAllString(step.Command+d.top.Set.Selection(step.Env), ""))
 			}
 		}
 		return all

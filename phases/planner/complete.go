@@ -21,17 +21,17 @@ func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems [
 	stated := len(d.plan.Toolchains)
 	var installed string
 	for i, step := range plan.Steps {
-		commands := d.parse(step.Command, command{cwd: step.Cwd, env: plan.Env}).commands
+		commands := d.commands.Statements(step.Command, step.Cwd, plan.Env)
 		for _, c := range commands {
-			d.plan.Steps[i].Runners = lists.AppendNew(slices.Clip(d.plan.Steps[i].Runners), c.runners...)
-			for _, line := range c.provisions {
+			d.plan.Steps[i].Runners = lists.AppendNew(slices.Clip(d.plan.Steps[i].Runners), c.Runners...)
+			for _, line := range c.Provisions {
 				d.systemPackages(line, step.Source)
 			}
 		}
 		installed = d.supplyCommands(commands, installed)
 	}
 	for _, tool := range plan.Toolchains {
-		d.supplyFor(programOf(tool.Name), ".", "")
+		d.supplyFor(d.programOf(tool.Name), ".", "")
 		ecosystem.Require(&d.plan, ledger.Plan{Toolchains: []ledger.Toolchain{tool}})
 	}
 	var own []ledger.Toolchain

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
 )
 
@@ -20,10 +21,10 @@ func Lints(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem,
 			if step.Run == "" || step.Skipped != "" || len(step.Unknown) > 0 || !fs.ValidPath(step.Cwd) {
 				continue
 			}
-			for _, c := range r.edit(step).removed {
-				known := slices.ContainsFunc(found, func(s ledger.Step) bool { return s.Command == c.text && s.Cwd == c.cwd })
-				if c.purpose == lints && !c.uploads && c.stmt == c.whole && !strings.Contains(c.text, "$") && !known {
-					found = append(found, ledger.Step{Command: c.text, Cwd: c.cwd, Source: step.Source, Testless: true})
+			for _, c := range r.edit(step).Removed {
+				known := slices.ContainsFunc(found, func(s ledger.Step) bool { return s.Command == c.Text && s.Cwd == c.Dir })
+				if c.Purpose == tooling.Lints && !c.Uploads && !c.Piped() && !strings.Contains(c.Text, "$") && !known {
+					found = append(found, ledger.Step{Command: c.Text, Cwd: c.Dir, Source: step.Source, Testless: true})
 				}
 			}
 		}

@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
 )
 
@@ -46,7 +48,7 @@ func (p project) hasModule(other project) bool {
 		return false
 	}
 	first, _, _ := strings.Cut(strings.TrimPrefix(other.Dir, p.Dir+"/"), "/")
-	return slices.ContainsFunc(append(p.kind.Manifests(), "pnpm-workspace.yaml"), func(name string) bool {
+	return slices.ContainsFunc(slices.Concat(p.kind.Manifests(), p.Set.Files.Workspaces), func(name string) bool {
 		return name != "go.mod" && strings.Contains(p.Read(name), first)
 	})
 }
@@ -133,13 +135,13 @@ func (r *repository) makeTest(plan *ledger.Plan) bool {
 	if source == "" { // beside a test target, check tends to add lint
 		target, source = r.top.Find(`(?m)^(check) *:`, makefile)
 	}
-	e := r.rewrite("make "+target, command{cwd: "."})
-	if source == "" || e.purpose != tests || e.uploads || len(e.runners) < 2 {
+	e := r.commands.Rewrite("make "+target, ".", nil)
+	if source == "" || e.Purpose != tooling.Tests || e.Uploads || len(e.Runners) < 2 {
 		return false
 	}
-	plan.Steps = append(plan.Steps, r.top.Step(ledger.RoleTest, e.text, source, e.runners...))
-	for _, kind := range r.ecosystems {
-		for _, program := range e.programs {
+	plan.Steps = append(plan.Steps, r.top.Step(ledger.RoleTest, e.Text, source, e.Runners...))
+	for _, kind := range r.top.Set.Ecosystems {
+		for _, program := range e.Programs {
 			if needs, ok := kind.Needs(r.top, program); ok {
 				plan.Ecosystems = lists.AppendNew(plan.Ecosystems, kind.Name())
 				ecosystem.Require(plan, needs)
@@ -157,19 +159,19 @@ func sameLanguage(a, b ledger.Plan) bool {
 	return len(a.Toolchains) > 0 && len(b.Toolchains) > 0 && a.Toolchains[0].Name == b.Toolchains[0].Name
 }
 
-// merge appends one project's plan. Each of its steps keeps its own toolchains in front.
+// merge appends one project's plan. Each of its steps keeps its own toolchains.
 func (r *repository) merge(plan *ledger.Plan, own ledger.Plan, p project) {
 	for _, want := range own.Toolchains {
 		addToolchain(plan, want)
 	}
 	ecosystem.Require(plan, own)
 	for _, step := range own.Steps {
-		e := r.rewrite(step.Command, command{cwd: step.Cwd})
-		if e.uploads || e.text == "" && slices.ContainsFunc(e.removed, func(c statement) bool { return c.uploads }) {
-			plan.LeftOut = append(plan.LeftOut, ledger.Omission{What: step.Command, Source: step.Source, Reason: reasons[publishes], Tests: step.Role == ledger.RoleTest})
+		e := r.commands.Rewrite(step.Command, step.Cwd, nil)
+		if e.Uploads || e.Text == "" && slices.ContainsFunc(e.Removed, func(c classify.Statement) bool { return c.Uploads }) {
+			plan.LeftOut = append(plan.LeftOut, ledger.Omission{What: step.Command, Source: step.Source, Reason: tooling.Publishes.Reason(), Tests: step.Role == ledger.RoleTest})
 			continue
 		}
-		step.Toolchains, step.Runners = own.Toolchains, lists.AppendNew(step.Runners, e.runners...)
+		step.Toolchains, step.Runners = own.Toolchains, lists.AppendNew(step.Runners, e.Runners...)
 		if len(own.Env) > 0 && step.Env == nil {
 			step.Env = own.Env
 		}
@@ -193,7 +195,7 @@ func (r *repository) unknownBuildSystem() error {
 	for _, reader := range r.readers {
 		systems = append(systems, reader.System().Name+" "+reader.System().Noun)
 	}
-	for _, kind := range r.ecosystems {
+	for _, kind := range r.top.Set.Ecosystems {
 		sought = append(sought, fmt.Sprintf("%s (%s)", kind.Name(), strings.Join(kind.Manifests(), ", ")))
 	}
 	return fmt.Errorf("no known build system was found: no %s runs tests, and no folder down to depth %d has a manifest of %s, nor is there a Makefile whose test target starts a known runner",

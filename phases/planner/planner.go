@@ -1,6 +1,6 @@
 // Package planner sets a repository up without a model. Plan reads its CI,
 // or failing that its manifests, and says what to provide and run. Actor follows such a plan
-// through the engine's tools, and mends the failures that the ecosystems know.
+// through the engine's tools, and repairs the failures that the ecosystems know.
 package planner
 
 import (
@@ -12,25 +12,23 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/sandbox"
 )
 
 // A repository is what is known while one repository is planned.
 type repository struct {
-	top ecosystem.Project
-	// workspace is the checkout's folder in the sandbox.
-	workspace  string
-	ecosystems []ecosystem.Ecosystem
-	readers    []pipeline.Reader
-	checkout   pipeline.Checkout
-	projects   []project
+	top      ecosystem.Project
+	commands *classify.Classifier
+	readers  []pipeline.Reader
+	checkout pipeline.Checkout
+	projects []project
 
 	// The cells of a matrix ask the same questions, whose answers are kept.
-	files map[string]string
-	deeds map[[3]string]deed
-	edits map[[3]string]edit
+	edits map[[3]string]classify.Rewritten
 	needs map[[3]string]*ledger.Plan
 }
 
@@ -39,13 +37,11 @@ func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ec
 		readers = Readers()
 	}
 	workspace := path.Join(sandbox.Root, repo.Name)
-	if ecosystems == nil {
-		ecosystems = ecosystem.All()
-	}
+	top := tooling.Project{FS: fsys, Dir: ".", Date: repo.CommitTime, Set: ecosystem.NewSet(ecosystems)}.Cached()
 	return &repository{
-		top: ecosystem.Project{FS: fsys, Dir: ".", Date: repo.CommitTime}, workspace: workspace, ecosystems: ecosystems,
+		top: top, commands: classify.New(top, workspace),
 		readers: readers, checkout: pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace},
-		files: map[string]string{}, deeds: map[[3]string]deed{}, edits: map[[3]string]edit{}, needs: map[[3]string]*ledger.Plan{},
+		edits: map[[3]string]classify.Rewritten{}, needs: map[[3]string]*ledger.Plan{},
 	}
 }
 
@@ -53,7 +49,12 @@ func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ec
 // the same CI. It runs nothing. Nil ecosystems means ecosystem.All, and no readers means [Readers].
 func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) ([]ledger.Plan, error) {
 	r := newRepository(fsys, repo, ecosystems, readers...)
-	r.projects = findProjects(r.top, r.ecosystems)
+	if ecosystems != nil {
+		if err := r.top.Set.Check(); err != nil {
+			return nil, err
+		}
+	}
+	r.projects = findProjects(r.top, r.top.Set.Ecosystems)
 	ci := r.readCI()
 	plans, incomplete := shortlist(ci.drafts), len(ci.obstacles)+len(ci.unread) > 0
 	if len(plans) == 0 || incomplete && ci.drafts[0].cost > costManifests && ci.drafts[0].lost == "" {

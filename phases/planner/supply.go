@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
@@ -14,12 +15,12 @@ import (
 	"github.com/sag/sag/phases/ecosystem"
 )
 
-// want adds a toolchain, in front of others of its name.
+// want adds a toolchain, which is then the one of its name in use.
 func (d *draft) want(want pipeline.Want, source string) {
 	tool, spec := ledger.Toolchain{Name: want.Name, Source: source}, want.Spec
 	if spec == "" && want.File != "" {
 		spec, _ = d.top.VersionIn(want.File, want.Name)
-		if ranged := path.Base(want.File); ranged == "pyproject.toml" || ranged == "package.json" {
+		if t, _ := d.top.Set.Toolchain(want.Name); t.VersionFile(want.File).Range {
 			spec = "" // a range, from which the ecosystem picks a version that is well supported
 		}
 	}
@@ -35,19 +36,7 @@ func (d *draft) want(want pipeline.Want, source string) {
 		d.depart("CI asks for %s %s, which SAG does not provide; %s stands in", want.Name, spec, tool)
 	}
 	d.plan.Toolchains = append(slices.DeleteFunc(d.plan.Toolchains, tool.Same), tool)
-	d.front = append(slices.DeleteFunc(slices.Clone(d.front), func(t ledger.Toolchain) bool { return t.Name == tool.Name }), tool)
-}
-
-// provisions reads toolchains from the commands that set them up or choose among them.
-var provisions = []struct {
-	name    string
-	pattern lazy.Regexp
-}{
-	{"rust", lazy.Compile(`^(?:rustup (?:update|default|install|toolchain install|override set)(?: --profile \w+| -\S+)* |cargo \+|.*--default-toolchain[ =])(stable|beta|nightly\S*|\d[\d.]*)`)},
-	{"python", lazy.Compile(`^(?:pyenv (?:install|local|global|shell)(?: -\S+)*|uv python (?:install|pin)(?: --python-preference \S+| -\S+)*|uvx? .*(?:--python|-p))[ =]((?:c?python|pypy)?[-@]?\d\S*)`)},
-	{"node", lazy.Compile(`^nvm (?:install|use) (\S+)`)},
-	{"pnpm", lazy.Compile(`^corepack .* pnpm@(\d\S*)`)},
-	{"yarn", lazy.Compile(`^corepack .* yarn@(\d\S*)`)},
+	d.inUse = append(slices.DeleteFunc(slices.Clone(d.inUse), func(t ledger.Toolchain) bool { return t.Name == tool.Name }), tool)
 }
 
 var (
@@ -59,9 +48,9 @@ var (
 
 // provision takes over what a command would have installed.
 func (d *draft) provision(line, source string) {
-	for _, row := range provisions {
-		if found := row.pattern().FindStringSubmatch(line); found != nil {
-			d.want(pipeline.Want{Name: row.name, Spec: found[1]}, source)
+	for _, tool := range d.top.Set.Toolchains {
+		if tool.Setup.Match(line) {
+			d.want(pipeline.Want{Name: tool.Name, Spec: tool.Setup.Find(line)}, source)
 		}
 	}
 	d.systemPackages(line, source)
@@ -99,50 +88,53 @@ func (d *draft) serviceClients() {
 }
 
 // supply adds what the steps use and GitHub's runner, or an action that is not run, would have provided.
-func (d *draft) supply(edits []edit) {
+func (d *draft) supply(edits []classify.Rewritten) {
 	var installed string
 	for i, e := range edits {
 		step := d.cell.Steps[i]
 		if !slices.ContainsFunc(d.plan.Steps, func(s ledger.Step) bool { return s.Source == step.Source }) {
 			continue
 		}
-		installed = d.supplyCommands(e.kept, installed)
+		installed = d.supplyCommands(e.Kept, installed)
 	}
 	// What was set up may be used where no command can be read, as behind a pattern rule of make's.
 	for _, tool := range d.plan.Toolchains {
 		d.unversioned = lists.AppendNew(d.unversioned, tool.Name)
 	}
 	for _, name := range d.unversioned {
-		d.supplyFor(programOf(name), ".", "")
+		d.supplyFor(d.programOf(name), ".", "")
 	}
 }
 
 // supplyCommands adds what the commands need, unless it is among the words of installed, to which it adds what they install.
-func (d *draft) supplyCommands(commands []statement, installed string) string {
+func (d *draft) supplyCommands(commands []classify.Statement, installed string) string {
 	for _, c := range commands {
-		for _, program := range c.programs {
-			d.supplyFor(program, c.cwd, installed)
+		for _, program := range c.Programs {
+			d.supplyFor(program, c.Dir, installed)
 		}
-		if _, names, ok := strings.Cut(c.line, " install "); ok || strings.HasPrefix(c.line, "npm i ") {
-			installed += " " + nameSeparator().ReplaceAllString(cmp.Or(names, c.line[len("npm"):]), " ") + " "
+		if _, names, ok := strings.Cut(c.Line, " install "); ok || strings.HasPrefix(c.Line, "npm i ") {
+			installed += " " + nameSeparator().ReplaceAllString(cmp.Or(names, c.Line[len("npm"):]), " ") + " "
 		}
 	}
 	return installed
 }
 
 // programOf returns the program by which an ecosystem knows a toolchain.
-func programOf(toolchain string) string {
-	return cmp.Or(map[string]string{"rust": "cargo", "maven": "mvn"}[toolchain], toolchain)
+func (d *draft) programOf(toolchain string) string {
+	if t, _ := d.top.Set.Toolchain(toolchain); len(t.Programs) > 0 {
+		return t.Programs[0]
+	}
+	return toolchain
 }
 
 var nameSeparator = lazy.Compile(`[@=<>~\[]`)
 
 func (d *draft) supplyFor(program, cwd, installed string) {
-	for _, kind := range d.ecosystems {
+	for _, kind := range d.top.Set.Ecosystems {
 		key := [3]string{cwd, kind.Name(), program}
 		needs, ok := d.needs[key]
 		if !ok {
-			if plan, its := kind.Needs(d.folder(cwd), program); its {
+			if plan, its := kind.Needs(d.top.In(cwd), program); its {
 				needs = &plan
 			}
 			d.needs[key] = needs

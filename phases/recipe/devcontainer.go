@@ -12,7 +12,7 @@ import (
 // devcontainer returns the files of a .devcontainer folder, by their names in it. The image has
 // the toolchains; the steps before the tests run when the container is made. An empty base is ubuntu:24.04.
 func (r *Recipe) devcontainer(base string) (map[string][]byte, error) {
-	stages, err := r.stages("pip", "npm")
+	stages, err := r.stages(false)
 	if err != nil {
 		return nil, err
 	}

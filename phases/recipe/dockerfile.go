@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/sag/sag/internal/micromamba"
 	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/internal/text"
+	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/toolchain"
@@ -90,7 +93,7 @@ func (d *dockerfile) env(env map[string]string) (rest map[string]string) {
 // dockerfile returns the recipe as a Dockerfile for the repository's root. Building it runs the steps
 // before the tests, and running it the rest. An empty base is ubuntu:24.04.
 func (r *Recipe) dockerfile(base string) ([]byte, error) {
-	stages, err := r.stages("pip", "npm")
+	stages, err := r.stages(false)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func (r *Recipe) dockerfile(base string) ([]byte, error) {
 		return nil, err
 	}
 	r.dependencies(&d)
-	d.section("Sources. A .dockerignore keeps .env files and old build output out of the image.")
+	d.section("Sources. The .dockerignore of `sag export --out` keeps credentials and ignored files out of the image.")
 	d.line("COPY --chown=sag:sag . .")
 	first := slices.IndexFunc(stages, func(s stage) bool { return s.tests })
 	if first < 0 {
@@ -157,6 +160,24 @@ func (r *Recipe) terminalScript() string {
 	return script
 }
 
+func prefix(set *tooling.Set, got ledger.Installation) string {
+	return toolsFolder + "/" + got.Wanted.Name + "-" + release(set, got)
+}
+
+// describe returns how a toolchain is installed outside SAG.
+func (r *Recipe) describe(got ledger.Installation) (toolchain.Description, error) {
+	d, ok := toolchain.Catalog{Ecosystems: r.set()}.Describe(got, prefix(r.set(), got))
+	if !ok {
+		return d, fmt.Errorf("the run's %s is no toolchain that this program installs, so it cannot be exported", got.Wanted)
+	}
+	if t, _ := r.set().Toolchain(got.Wanted.Name); t.Export != nil {
+		commands, env := t.Export(got.Version, path.Dir(d.Path[0]))
+		d.Commands = append(d.Commands, commands...)
+		maps.Copy(d.Env, env)
+	}
+	return d, nil
+}
+
 // toolchains writes an image with the recipe's packages, toolchains and variables. It returns the
 // variables that an image cannot hold.
 func (r *Recipe) toolchains(d *dockerfile, base string) (map[string]string, error) {
@@ -168,36 +189,20 @@ func (r *Recipe) toolchains(d *dockerfile, base string) (map[string]string, erro
 	d.section("System packages, and an unprivileged user")
 	d.line("RUN apt-get update; \\\n    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \\\n      %s; \\\n"+
 		"    rm -rf /var/lib/apt/lists/*; \\\n    useradd --create-home --shell /bin/bash sag; \\\n    install -d -o sag -g sag %s",
-		strings.Join(append([]string{"build-essential ca-certificates curl git pkg-config unzip"}, r.packages("apt")...), " "), phases.CheckoutPath(r.Repository))
+		strings.Join(append([]string{"build-essential ca-certificates curl git pkg-config python3 python3-setuptools unzip"}, r.packages("apt")...), " "), phases.CheckoutPath(r.Repository))
 	d.line("COPY --from=micromamba /bin/micromamba /usr/local/bin/\nUSER sag")
 
-	const bundle = "/etc/ssl/certs/ca-certificates.crt"
-	env := map[string]string{"CI": "true", "LANG": "C.UTF-8", "SSL_CERT_FILE": bundle}
+	env := map[string]string{"CI": "true", "LANG": "C.UTF-8", "SSL_CERT_FILE": tooling.SystemCertificates}
 	var commands, folders []string
 	for _, got := range r.Installed {
-		prefix := toolsFolder + "/" + got.Wanted.Name + "-" + release(got)
-		description, ok := toolchain.Describe(got, prefix)
-		if !ok {
-			return nil, fmt.Errorf("the run's %s was not installed by SAG, so it cannot be exported", got.Wanted)
+		description, err := r.describe(got)
+		if err != nil {
+			return nil, err
 		}
 		commands, folders = append(commands, description.Commands...), append(description.Path, folders...)
 		maps.Copy(env, description.Env)
-		switch home := description.Env["JAVA_HOME"]; got.Wanted.Name {
-		case "java":
-			commands = append(commands, fmt.Sprintf(`find /usr/local/share/ca-certificates -name '*.crt' -exec \
-      %s/bin/keytool -importcert -noprompt -storepass changeit \
-      -keystore "$(find -L %[1]s -name cacerts)" -alias {} -file {} \;`, home))
-			if !r.inFront(got) {
-				env[javaHome(got)] = home
-			}
-		case "python":
-			env["PIP_CERT"] = bundle
-		case "node":
-			env["NODE_EXTRA_CA_CERTS"] = bundle
-		case "go":
-			folders = append(folders, sandbox.Home+"/go/bin")
-		case "rust":
-			folders = append(folders, sandbox.Home+"/.cargo/bin")
+		if t, _ := r.set().Toolchain(got.Wanted.Name); t.Bin != "" {
+			folders = append(folders, sandbox.Home+"/"+t.Bin)
 		}
 	}
 	folders = append(folders, sandbox.Home+"/.local/bin")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/schema"
+	"github.com/sag/sag/internal/yamlfile"
 )
 
 // EnvironmentFile is where a repository keeps its Environment.
@@ -124,29 +125,20 @@ func ReadEnvironment(files fs.FS) (*Environment, error) {
 // ParseEnvironment reads an environment file against its schema. An error names the file, the
 // field and the cause. Check says whether the environment can be used.
 func ParseEnvironment(name string, r io.Reader) (*Environment, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxEnvironment+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(data) > MaxEnvironment {
-		return nil, fmt.Errorf("%s: it is larger than %d KiB", name, MaxEnvironment>>10)
-	}
 	e := &Environment{lines: map[string]int{}}
-	var document, further yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	document, err := yamlfile.Read(r, MaxEnvironment)
+	if err != nil {
+		return nil, prefixed(name, err)
+	}
+	if document.Root == nil {
 		return e, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: "))
 	}
-	if err := decoder.Decode(&further); !errors.Is(err, io.EOF) && (err != nil || further.Content[0].ShortTag() != "!!null") {
-		return nil, fmt.Errorf("%s: it holds more than one YAML document", name)
-	}
-	value, err := e.plain(document.Content[0], "")
+	value, err := e.plain(document.Root, "")
 	if err != nil || value == nil {
 		return e, prefixed(name, err)
 	}
-	if data, err = json.Marshal(value); err != nil {
+	data, err := json.Marshal(value)
+	if err != nil {
 		return nil, prefixed(name, err)
 	}
 	return e, schema.Decode(name, data, e)

@@ -14,13 +14,22 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 )
 
-// builtIn names the environments that are always there. Each provides the toolchain of its name.
-var builtIn = []string{"java", "python", "node", "go", "rust"}
+// languages names the environments that are always there. Each provides the toolchain of its name.
+func languages(set *tooling.Set) (names []string) {
+	for _, t := range builtin.Or(set).Toolchains {
+		if t.Releases.Days != 0 {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
 
 var (
 	hostName   = lazy.Compile(`^[a-zA-Z][a-zA-Z0-9_-]{0,62}$`)
@@ -33,6 +42,8 @@ type Rules struct {
 	// Named are further environments to extend. One may itself extend a built-in one.
 	Named         map[string]*Environment
 	ServiceImages []string
+	// Ecosystems has the languages. Nil means the built-in ones.
+	Ecosystems *tooling.Set
 }
 
 // Check returns every reason why an environment cannot be used, each as "field: cause".
@@ -53,7 +64,7 @@ func (e *Environment) Check(rules Rules) error {
 			}
 		}
 	}
-	if known := slices.Concat(builtIn, slices.Sorted(maps.Keys(rules.Named))); e.Extends != "" && !slices.Contains(known, e.Extends) {
+	if known := slices.Concat(languages(rules.Ecosystems), slices.Sorted(maps.Keys(rules.Named))); e.Extends != "" && !slices.Contains(known, e.Extends) {
 		fail("extends", "there is no environment %q; there are %s", e.Extends, strings.Join(known, ", "))
 	}
 	for _, step := range e.steps() {
@@ -179,11 +190,11 @@ func (e *Environment) source(field string) string {
 func (r *Recipe) Environment() (*Environment, error) {
 	e := &Environment{}
 	for _, tool := range r.needs.Toolchains {
-		if slices.Contains(builtIn, tool.Name) {
+		if slices.Contains(languages(r.set()), tool.Name) {
 			e.Extends = cmp.Or(e.Extends, tool.Name)
 		}
 	}
-	stages, err := r.stages("apt", "conda", "pip", "npm")
+	stages, err := r.stages(true)
 	if err != nil {
 		return nil, err
 	}
@@ -216,15 +227,11 @@ func (r *Recipe) Environment() (*Environment, error) {
 		}
 	}
 	for _, name := range r.files {
-		if slices.Contains(lockfiles, path.Base(name)) && strings.Count(name, "/") < 2 {
+		if slices.Contains(r.set().Files.Locks, path.Base(name)) && strings.Count(name, "/") < 2 {
 			e.Lockfiles = append(e.Lockfiles, name)
 		}
 	}
 	return e, nil
-}
-
-var lockfiles = []string{
-	"package-lock.json", "pnpm-lock.yaml", "yarn.lock", "uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "go.sum", "Cargo.lock", "gradle.lockfile",
 }
 
 // joined returns stages as one script, after the variables that all of them have.
@@ -242,21 +249,21 @@ func (r *Recipe) joined(stages []stage) Lines {
 	return Lines{script}
 }
 
-// ToolVersions returns the lines of a .tool-versions file for the toolchains that were in front, by their names in it.
+// ToolVersions returns the lines of a .tool-versions file for the toolchains that were in use, by their names in it.
 func (r *Recipe) ToolVersions() map[string]string {
 	versions := map[string]string{}
 	for _, got := range r.Installed {
-		name := cmp.Or(map[string]string{"node": "nodejs", "go": "golang"}[got.Wanted.Name], got.Wanted.Name)
-		versions[name] = release(got)
+		t, _ := r.set().Toolchain(got.Wanted.Name)
+		versions[cmp.Or(t.Alias, t.Name)] = release(r.set(), got)
 	}
 	return versions
 }
 
-// release returns a version without a vendor's suffix, and Java 8's without its "1.".
-func release(got ledger.Installation) string {
+// release returns a version as its source numbers it, without a vendor's suffix.
+func release(set *tooling.Set, got ledger.Installation) string {
 	version, _, _ := strings.Cut(got.Version, "-")
-	if rest, old := strings.CutPrefix(version, "1."); old && got.Wanted.Name == "java" {
-		return strings.ReplaceAll(rest, "_", ".")
+	if t, _ := set.Toolchain(got.Wanted.Name); t.Release != nil {
+		return t.Release(version)
 	}
 	return version
 }

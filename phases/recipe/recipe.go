@@ -10,9 +10,10 @@ import (
 	"slices"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/receipt"
-	"github.com/sag/sag/internal/repairs"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/tools"
 )
@@ -25,28 +26,41 @@ type Recipe struct {
 	Repairs []ledger.Repair `json:"repairs,omitempty"`
 	// Blobs holds the files that the repairs write.
 	Blobs ledger.Blobs `json:"-"`
-	// Installed has the toolchains as the run saw them. Of several of one name, the last was in front.
+	// Installed has the toolchains as the run saw them. Of several of one name, the last was in use.
 	Installed []ledger.Installation `json:"installed"`
 	// Verdict is the run's: only a success proves that the recipe works.
 	Verdict ci.Verdict `json:"verdict"`
 
 	// Parts has the recipe of each part, if the run has several. Plan and Repairs are then those of all parts in one workspace.
 	Parts []*Recipe `json:"parts,omitempty"`
+	// Ecosystems describes the toolchains, for an export. Nil means the built-in ones.
+	Ecosystems *tooling.Set `json:"-"`
 
 	// needs is the plan with the typed repairs worked into it.
 	needs    ledger.Plan
-	standIns map[string]string
-	receipts map[string]*ci.Receipt
+	evidence *ci.Evidence
+	steps    []ci.StepResult
 	files    []string
 }
 
-// Load returns the recipe of the record in dir.
+// Load returns the recipe of the record in dir. That of a task which was replayed in another run's workspace begins with that run's set-up.
 func Load(dir string) (*Recipe, error) {
 	e, err := ci.Load(dir)
 	if err != nil {
 		return nil, err
 	}
-	return Of(e)
+	r, err := Of(e)
+	if err != nil || e.Start.Mode != ledger.ModeRecord || e.Start.Parent == "" || e.Pass.Checkout == nil {
+		return r, err
+	}
+	verdict := r.Verdict
+	if e, err = withSetup(dir, e); err != nil {
+		return nil, err
+	}
+	if r, err = Of(e); err == nil {
+		r.Verdict = verdict
+	}
+	return r, err
 }
 
 // Of returns the recipe of a run.
@@ -60,13 +74,10 @@ func Of(e *ci.Evidence) (*Recipe, error) {
 	a := ci.Assess(e)
 	r := &Recipe{
 		Repository: e.Start.Repository, Plan: *e.Plan, Blobs: e.Blobs, Verdict: a.Verdict,
-		needs: e.Needs(), standIns: repairs.StandIns(e), receipts: map[string]*ci.Receipt{},
+		needs: e.Needs(), evidence: e, steps: a.Steps,
 	}
 	for _, repair := range e.Kept() {
 		r.Repairs = append(r.Repairs, repair.Repair)
-	}
-	for _, step := range a.Steps {
-		r.receipts[step.ID] = step.Receipt
 	}
 	// The run did without the packages that could not be installed. Only a sandbox on the host's own system may have had Debian's anyway.
 	r.needs.Packages = slices.DeleteFunc(slices.Clone(r.needs.Packages), func(pkg ledger.Package) bool {
@@ -85,23 +96,7 @@ func Of(e *ci.Evidence) (*Recipe, error) {
 	return r, err
 }
 
-func (r *Recipe) installed(want ledger.Toolchain) (ledger.Installation, bool) {
-	for _, got := range r.Installed {
-		if got.Wanted.Same(want) {
-			return got, true
-		}
-	}
-	return ledger.Installation{}, false
-}
-
-func (r *Recipe) inFront(tool ledger.Installation) (front bool) {
-	for _, got := range r.Installed {
-		if got.Wanted.Name == tool.Wanted.Name {
-			front = got.Home == tool.Home
-		}
-	}
-	return front
-}
+func (r *Recipe) set() *tooling.Set { return builtin.Or(r.Ecosystems) }
 
 // Configure makes the recipe the plan and the repairs of a run that is about to be opened.
 func (r *Recipe) Configure(run *phases.Config) error {

@@ -9,12 +9,16 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
+	"github.com/sag/sag/internal/receipt"
 	"github.com/sag/sag/internal/repairs"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/internal/shell"
+	"github.com/sag/sag/internal/stepenv"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/sandbox"
 )
 
 // A stage is a step, a package or a free-form repair, as a script that needs nothing of SAG's. It
@@ -54,20 +58,34 @@ func needsSubshell(statement *syntax.Stmt) bool {
 	return true
 }
 
-// installers has the command that installs each manager's packages.
-var installers = map[string]string{
-	"apt": "sudo apt-get install -y", "conda": "micromamba install -y -c conda-forge", "pip": "python -m pip install", "npm": "npm install -g",
+// managers returns the package managers that work on a toolchain, after the system's own if asked for.
+func (r *Recipe) managers(system bool) []tooling.Manager {
+	if !system {
+		return r.set().Managers
+	}
+	return append([]tooling.Manager{{Name: "apt", Command: "sudo apt-get install -y"}, {Name: "conda", Command: "micromamba install -y -c conda-forge"}}, r.set().Managers...)
 }
 
-// stages returns the recipe from top to bottom, beginning with the packages of the given managers.
-func (r *Recipe) stages(managers ...string) ([]stage, error) {
+// stages returns the recipe from top to bottom, beginning with its packages. With system set, they
+// include what an image would have: the system's packages, and the toolchains that only some steps use.
+func (r *Recipe) stages(system bool) ([]stage, error) {
 	var stages []stage
-	for _, manager := range managers {
-		if names := r.packages(manager); len(names) > 0 {
-			stages = append(stages, stage{comment: "Needed besides the project's own dependencies", script: installers[manager] + " " + strings.Join(names, " ")})
+	for _, got := range r.Installed {
+		if system && slices.ContainsFunc(r.needs.Steps, func(s ledger.Step) bool { return r.isOwn(s.Toolchains, got) }) {
+			d, err := r.describe(got)
+			if err != nil {
+				return nil, err
+			}
+			script := fmt.Sprintf("[ -d %s ] || {\nPATH=$PATH:%s\n%s\n}", prefix(r.set(), got), path.Dir(sandbox.Micromamba), strings.Join(d.Commands, "\n"))
+			stages = append(stages, stage{comment: "A toolchain that only some steps use", script: script})
 		}
 	}
-	inherited, folders, tests := map[string]string{}, "", false
+	for _, manager := range r.managers(system) {
+		if names := r.packages(manager.Name); len(names) > 0 {
+			stages = append(stages, stage{comment: "Needed besides the project's own dependencies", script: manager.Command + " " + strings.Join(names, " ")})
+		}
+	}
+	tests := false
 	for _, step := range r.needs.Steps {
 		for _, repair := range r.Repairs {
 			if !repairs.Due(&r.Plan, repair, step.ID) {
@@ -77,24 +95,28 @@ func (r *Recipe) stages(managers ...string) ([]stage, error) {
 			if err != nil {
 				return nil, err
 			}
-			stages = append(stages, stage{comment: "A repair: " + repair.Reason, script: r.prelude(inherited, folders) + script, tests: tests})
+			stages = append(stages, stage{comment: "A repair: " + repair.Reason, script: r.prelude(stepenv.Of(r.evidence, r.steps, step.ID, nil), script) + script, tests: tests})
 		}
 		tests = tests || step.Role == ledger.RoleTest
-		stages = append(stages, stage{step: step, comment: "From " + step.Source, script: r.stepScript(step, maps.Clone(inherited), folders), tests: tests})
-		// What an Actor's step exported had no effect in the run.
-		if receipt := r.receipts[step.ID]; receipt != nil && receipt.Origin != ledger.OriginActor {
-			maps.Copy(inherited, receipt.Exports)
-			for _, folder := range receipt.ExportedPath {
-				folders = shell.Quote(folder) + ":" + folders
+		standIns := repairs.StandIns(r.set(), r.evidence)
+		for _, call := range slices.Backward(classify.Calls(r.set(), step.Command)) {
+			if standIn := standIns[path.Base(call.Argv[0])]; standIn != "" && call.Program[0] >= 0 {
+				step.Command = step.Command[:call.Program[0]] + standIn + step.Command[call.Program[1]:]
 			}
 		}
+		stages = append(stages, stage{step: step, comment: "From " + step.Source, script: r.stepScript(step, stepenv.Of(r.evidence, r.steps, step.ID, step.Env)), tests: tests})
 	}
 	return stages, nil
 }
 
+// isOwn reports whether an installation is among a step's toolchains, and not the one of its name that all others have.
+func (r *Recipe) isOwn(wanted []ledger.Toolchain, got ledger.Installation) bool {
+	return slices.ContainsFunc(wanted, got.Wanted.Same) && !slices.ContainsFunc(stepenv.InUse(r.Installed), func(i ledger.Installation) bool { return i.Home == got.Home })
+}
+
 func (r *Recipe) repairScript(repair ledger.Repair) (string, error) {
 	if pip := repairs.Pip(repair); len(pip) > 0 {
-		return installers["pip"] + " " + strings.Join(quotedNames(pip, "pip"), " "), nil
+		return "python -m pip install " + strings.Join(quotedNames(pip, "pip"), " "), nil
 	}
 	if repair.Kind != ledger.RepairFile {
 		// An Actor's commands ran without -e.
@@ -108,58 +130,48 @@ func (r *Recipe) repairScript(repair ledger.Repair) (string, error) {
 }
 
 // stepScript returns a step's command after what it had from the engine and from earlier steps.
-func (r *Recipe) stepScript(step ledger.Step, env map[string]string, folders string) string {
-	command := step.Command
-	for _, call := range slices.Backward(runner.Recognise(command)) {
-		if standIn := r.standIns[path.Base(call.Argv[0])]; standIn != "" && call.Program[0] >= 0 {
-			command = command[:call.Program[0]] + standIn + command[call.Program[1]:]
-		}
-	}
-	maps.Copy(env, step.Env)
-	maps.DeleteFunc(env, func(name, _ string) bool {
-		return strings.HasPrefix(name, "SAG_OUTPUT_") && !strings.Contains(command, name)
-	})
-	for name, value := range map[string]string{
-		"GITHUB_ENV": "/dev/null", "GITHUB_PATH": "/dev/null", "GITHUB_OUTPUT": "/dev/null",
-		"GITHUB_WORKSPACE": phases.CheckoutPath(r.Repository), "RUNNER_TEMP": "/tmp",
-	} {
-		if strings.Contains(command, name) {
-			env[name] = value
-		}
-	}
-	script := r.prelude(env, folders)
-	for _, tool := range step.Toolchains {
-		if got, ok := r.installed(tool); ok && tool.Name == "java" && !r.inFront(got) {
-			script += fmt.Sprintf("export JAVA_HOME=\"$%s\" PATH=\"$%[1]s/bin:$PATH\"\n", javaHome(got))
-		}
-	}
-	if step.Pipefail && strings.Contains(command, "|") {
+func (r *Recipe) stepScript(step ledger.Step, account stepenv.Account) string {
+	script := r.prelude(account, step.Command)
+	if step.Pipefail && strings.Contains(step.Command, "|") {
 		script += "set -o pipefail\n"
 	}
 	if step.Cwd != "." {
 		script += "cd " + shell.Quote(step.Cwd) + "\n"
 	}
-	return script + command
+	return script + step.Command
 }
 
-// javaHome names the variable that GitHub's runners, and workspaces, have for a JDK.
-func javaHome(jdk ledger.Installation) string {
-	major, _, _ := strings.Cut(release(jdk), ".")
-	return "JAVA_HOME_" + major + "_X64"
-}
-
-// prelude sets a stage's own variables and folders of PATH. A repair's variables, which every stage has, overrule them.
-func (r *Recipe) prelude(env map[string]string, folders string) string {
-	env = maps.Clone(env)
-	for _, repair := range r.Repairs {
-		for name := range repair.Env {
-			delete(env, name)
+// prelude sets what a command's environment has beyond that of every stage.
+func (r *Recipe) prelude(account stepenv.Account, command string) string {
+	env, folders := map[string]string{}, account.Path
+	for _, got := range stepenv.InUse(account.Toolchains) {
+		if r.isOwn([]ledger.Toolchain{got.Wanted}, got) {
+			d, _ := r.describe(got) // its installation has said why it fails
+			maps.Copy(env, d.Env)
+			folders = append(folders, d.Path...)
 		}
 	}
-	if folders == "" {
-		return exports(env)
+	for name, value := range account.Env {
+		if common, ok := r.needs.Env[name]; (!ok || common != value) && (!strings.HasPrefix(name, "SAG_OUTPUT_") || strings.Contains(command, name)) {
+			env[name] = value
+		}
 	}
-	return exports(env) + "export PATH=" + folders + "\"$PATH\"\n"
+	for name, value := range map[string]string{
+		"GITHUB_ENV": "/dev/null", "GITHUB_PATH": "/dev/null", "GITHUB_OUTPUT": "/dev/null",
+		"GITHUB_WORKSPACE": phases.CheckoutPath(r.Repository), "RUNNER_TEMP": receipt.RunnerTemp,
+	} {
+		if strings.Contains(command, name) {
+			env[name] = value
+		}
+	}
+	script := exports(env)
+	if strings.Contains(fmt.Sprint(command, env, r.needs.OwnEnv()), receipt.RunnerTemp) {
+		script += "mkdir -p " + receipt.RunnerTemp + "\n"
+	}
+	if folders != nil {
+		script += "export PATH=" + shell.Quote(strings.Join(folders, ":")) + ":\"$PATH\"\n"
+	}
+	return script
 }
 
 var variableName = lazy.Compile(`^[A-Za-z_][A-Za-z0-9_]*$`)
@@ -196,5 +208,5 @@ func quotedNames(packages []ledger.Package, manager string) (names []string) {
 // Script returns a step of a plan as a script that starts in the checkout, and sets its variables itself.
 func Script(repo ledger.Repository, plan ledger.Plan, step ledger.Step) string {
 	r := &Recipe{Repository: repo, needs: plan}
-	return strings.TrimSpace(exports(r.needs.OwnEnv()) + r.stepScript(step, map[string]string{}, ""))
+	return strings.TrimSpace(exports(r.needs.OwnEnv()) + r.stepScript(step, stepenv.Account{Env: step.Env}))
 }

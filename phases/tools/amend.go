@@ -11,10 +11,11 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 )
 
@@ -41,7 +42,7 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 	}
 	e := run.Evidence()
 	if args.Step != nil {
-		amendment, err := amendStep(e, *args.Step)
+		amendment, err := amendStep(run.Ecosystems(), e, *args.Step)
 		if err != nil {
 			return phases.Refuse("%v", err), nil
 		}
@@ -68,11 +69,11 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 }
 
 // amendStep returns the plan with one step added, rewritten or removed.
-func amendStep(e *ci.Evidence, args stepArgs) (*ledger.PlanAmended, error) {
+func amendStep(set *tooling.Set, e *ci.Evidence, args stepArgs) (*ledger.PlanAmended, error) {
 	amendment := &ledger.PlanAmended{Plan: *e.Plan}
 	steps := slices.Clone(e.Plan.Steps)
 	step := ledger.Step{ID: fmt.Sprintf("added-%d", len(e.Amendments)+1), Role: cmp.Or(args.Role, ledger.RoleInstall), Cwd: "."}
-	if args.Role == "" && onlyTests(args.Command) {
+	if args.Role == "" && onlyTests(set, args.Command) {
 		step.Role = ledger.RoleTest
 	}
 	at := slices.IndexFunc(steps, func(s ledger.Step) bool { return s.ID == args.ID })
@@ -105,8 +106,8 @@ func amendStep(e *ci.Evidence, args stepArgs) (*ledger.PlanAmended, error) {
 	if !fs.ValidPath(step.Cwd) {
 		return nil, fmt.Errorf("cwd %q is not inside the checkout", args.Cwd)
 	}
-	calls := runner.Recognise(step.Command)
-	if step.Role == ledger.RoleTest && (len(calls) != 1 || !runner.OnlyRunners(step.Command) || !calls[0].Tests && !calls[0].Maybe || calls[0].Hidden) {
+	calls := classify.Calls(set, step.Command)
+	if step.Role == ledger.RoleTest && (len(calls) != 1 || !classify.OnlyRunners(set, step.Command) || !calls[0].Tests && !calls[0].Maybe || calls[0].Hidden) {
 		return nil, errors.New("a test step must be one literal call of a known runner, such as `mvn test` or `python -m pytest`")
 	}
 	if step.Role == ledger.RoleTest && leavesCheckout(step.Command) {

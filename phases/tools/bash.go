@@ -6,9 +6,10 @@ import (
 	"path"
 	"strings"
 
-	"github.com/sag/sag/internal/runner"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/sandbox"
 )
@@ -78,7 +79,7 @@ func byHand(ctx context.Context, run *phases.Run, repair ledger.Repair) (phases.
 		result.Text += "\n[While these changes stand, the verdict cannot be success: " + strings.Join(faults, ", ") + ". project reset undoes them.]"
 	}
 	switch wrote := r.Wrote || len(r.Changes) > 0; {
-	case !wrote || onlyTests(repair.Command):
+	case !wrote || onlyTests(run.Ecosystems(), repair.Command):
 	case !r.Finished() || r.Exit != 0:
 		result.Text += "\n[It changed files but failed, so it is not kept: the clean pass will run without it.]"
 	default:
@@ -91,9 +92,9 @@ func byHand(ctx context.Context, run *phases.Run, repair ledger.Repair) (phases.
 }
 
 // onlyTests reports whether a command is nothing but a trial run of tests.
-func onlyTests(command string) bool {
-	calls := runner.Recognise(command)
-	return len(calls) == 1 && calls[0].Tests && runner.OnlyRunners(command)
+func onlyTests(set *tooling.Set, command string) bool {
+	calls := classify.Calls(set, command)
+	return len(calls) == 1 && calls[0].Tests && classify.OnlyRunners(set, command)
 }
 
 type fileArgs struct {

@@ -88,12 +88,12 @@ func provision(ctx context.Context, run *phases.Run, repair ledger.Repair, args 
 			if e.Start.Mode == ledger.ModeFollowUp {
 				plans = nil
 			}
-			listed, err := checkVariables(args.Env, plans...)
+			listed, err := checkVariables(run.Ecosystems(), args.Env, plans...)
 			if err != nil {
 				return refuseRepair(run, repair, "%v", err)
 			}
 			if !listed {
-				repair.Kind, repair.Unknown = ledger.RepairShell, !harmlessVariables(args.Env, run.Source())
+				repair.Kind, repair.Unknown = ledger.RepairShell, !harmlessVariables(run.Ecosystems(), args.Env, run.Source())
 			}
 		}
 	}

@@ -13,33 +13,10 @@ import (
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/templates"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
 )
-
-const (
-	jvmOptions = `(-X(mx|ms|ss)\d+[kmgKMG]?|-XX:Max\w+Size=\d+[kmgKMG]?|--add-(opens|exports)=[\w./]+=[\w.,-]+|-D(file\.encoding|user\.(language|country|timezone))=[\w/-]+| )*`
-	date       = `[\dTZ:+-]+`
-)
-
-// listed maps each variable that is a typed repair to the values that it may have. None of them can
-// choose tests or change how they are reported.
-var listed = map[string]string{
-	"TZ": `[\w/+-]+`, "LANG": `[\w.@-]+`, "LC_ALL": `[\w.@-]+`,
-	"MAVEN_OPTS": jvmOptions, "GRADLE_OPTS": jvmOptions, "JAVA_TOOL_OPTIONS": jvmOptions,
-	"NODE_OPTIONS":     `(--max-old-space-size=\d+|--openssl-legacy-provider| )*`,
-	"CFLAGS":           `(-W[\w=-]+|-I/usr/include/[\w/+-]+|-std=\w+|-fcommon|-O\d| )*`,
-	"CXXFLAGS":         `(-W[\w=-]+|-I/usr/include/[\w/+-]+|-std=[\w+]+|-fpermissive|-O\d| )*`,
-	"CGO_ENABLED":      `[01]`,
-	"UV_EXCLUDE_NEWER": date, "PIP_UPLOADED_PRIOR_TO": date, "npm_config_before": date,
-	"npm_config_legacy_peer_deps":    `true|false`,
-	"SETUPTOOLS_SCM_PRETEND_VERSION": `[\w.+-]+`,
-}
-
-// steering matches the variables through which a runner, an installer, a compiler or the shell takes options or code.
-var steering = lazy.Compile(`(?i)^(_?JAVA|JDK_|MAVEN|MVNW|M2_|GRADLE|ORG_GRADLE|CLASSPATH$|PYTEST|PYTHON|TOX|NOX|HATCH|COVERAGE|VIRTUAL_ENV|` +
-	`PIP_|PIPX_|PIPENV_|UV_|POETRY_|PDM_|CONDA|MAMBA|SETUPTOOLS_|COREPACK_|BUN_|GIT_|PERL5|CC$|CXX$|CGO_|(C|CXX|CPP|LD)FLAGS$|CPATH$|LIBRARY_PATH$|\w*_PROXY$|` +
-	`NODE_|NPM_|PNPM|YARN|JEST|MOCHA|VITEST|GO[A-Z0-9]*$|CARGO|RUST|MAKE|GNUMAKE|MFLAGS$|LD_|BASH|SHELL|ENV$|IFS$|PS4$|PATH$|HOME$|XDG_|SAG_|GITHUB_(ENV|PATH|OUTPUT)$)`)
 
 var variableName = lazy.Compile(`^[A-Za-z_]\w{0,127}$`)
 
@@ -48,20 +25,20 @@ const maxValue = 4096
 
 // checkVariables reports whether all of an Actor's variables are listed. One that could steer a
 // runner, or that the plans set or expand, is an error; any other is the project's own, and a free-form repair.
-func checkVariables(env map[string]string, plans ...ledger.Plan) (allListed bool, err error) {
+func checkVariables(set *tooling.Set, env map[string]string, plans ...ledger.Plan) (allListed bool, err error) {
 	allListed = true
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		value := env[name]
-		switch values, known := listed[name]; {
+		switch values, known := set.Variables.Harmless[name]; {
 		case !variableName.MatchString(name):
 			return false, fmt.Errorf("%.80q is not the name of a variable", name)
 		case len(value) > maxValue || strings.ContainsRune(value, 0):
 			return false, fmt.Errorf("the value of %s is longer than %d bytes, or holds a NUL character", name, maxValue)
-		case isListed(name, value):
+		case isListed(set, name, value):
 			continue
-		case known && steering.MatchString(name):
+		case known && set.IsSteering(name):
 			return false, fmt.Errorf("%s can only be set to what matches %s", name, values)
-		case steering.MatchString(name):
+		case set.IsSteering(name):
 			return false, fmt.Errorf("%s could change which tests run or how they are judged, so it cannot be set", name)
 		}
 		expands := regexp.MustCompile(`\$\{?` + name + `\b`)
@@ -83,9 +60,9 @@ var connection = lazy.Compile(`^(\w+_(URL|URI|DSN)=(postgres(ql)?|mysql|mariadb|
 
 // harmlessVariables reports whether each variable is listed, leads to a service, or has the value that
 // the repository's own template for .env gives it.
-func harmlessVariables(env map[string]string, source phases.Source) bool {
+func harmlessVariables(set *tooling.Set, env map[string]string, source phases.Source) bool {
 	for name, value := range env {
-		if !isListed(name, value) && !connection.MatchString(name+"="+value) && (source == nil || !inTemplate(source.FS(), name, value)) {
+		if !isListed(set, name, value) && !connection.MatchString(name+"="+value) && (source == nil || !inTemplate(source.FS(), name, value)) {
 			return false
 		}
 	}
@@ -104,7 +81,6 @@ func inTemplate(files fs.FS, name, value string) bool {
 	})
 }
 
-func isListed(name, value string) bool {
-	values, known := listed[name]
-	return known && regexp.MustCompile(`^(`+values+`)$`).MatchString(value)
+func isListed(set *tooling.Set, name, value string) bool {
+	return set.Variables.Harmless[name].Whole().Match(value)
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/ledger"
 )
 
@@ -13,20 +14,20 @@ func TestVariablesThatLetAnActorsCodeIntoAStepAreRefused(t *testing.T) {
 		"CFLAGS": "-I/usr/include/../../tmp", "GIT_CONFIG_GLOBAL": "/tmp/c", "https_proxy": "localhost:1",
 		"A\nB": "1", "HUGE": strings.Repeat("x", 200_000),
 	} {
-		if _, err := checkVariables(map[string]string{name: value}); err == nil {
+		if _, err := checkVariables(builtin.Set(), map[string]string{name: value}); err == nil {
 			t.Errorf("%s=%s was allowed", name, value)
 		}
 	}
-	if listed, err := checkVariables(map[string]string{"CFLAGS": "-I/usr/include/libxml2 -O1", "UV_EXCLUDE_NEWER": "2020-01-01"}); !listed || err != nil {
+	if listed, err := checkVariables(builtin.Set(), map[string]string{"CFLAGS": "-I/usr/include/libxml2 -O1", "UV_EXCLUDE_NEWER": "2020-01-01"}); !listed || err != nil {
 		t.Errorf("listed variables: %v, %v", listed, err)
 	}
 	plan := ledger.Plan{Steps: []ledger.Step{{ID: "test", Command: "pytest ${ARGS:-} $PIPELINE_MODES", Env: map[string]string{"SUITE": "all"}}}}
 	for _, name := range []string{"ARGS", "SUITE"} {
-		if _, err := checkVariables(map[string]string{name: "easy"}, plan); err == nil {
+		if _, err := checkVariables(builtin.Set(), map[string]string{name: "easy"}, plan); err == nil {
 			t.Errorf("%s, which is a part of a step, was allowed", name)
 		}
 	}
-	if listed, err := checkVariables(map[string]string{"PIPELINE_MODE": "test"}, plan); listed || err != nil {
+	if listed, err := checkVariables(builtin.Set(), map[string]string{"PIPELINE_MODE": "test"}, plan); listed || err != nil {
 		t.Errorf("the project's own variable: %v, %v", listed, err)
 	}
 }

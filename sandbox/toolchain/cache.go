@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"regexp"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -26,15 +28,15 @@ var (
 	fillScript string
 
 	errNotCached = errors.New("not in the cache")
-	errNoJDK     = errors.New("no JDK in the cache runs it")
+	errNoHost    = errors.New("nothing in the cache runs it")
 )
 
 // A cache is one tool's part of sandbox.Toolchains.
 type cache struct {
-	tool
-	name string
-	ws   sandbox.Workspace
-	log  io.Writer
+	tooling.Toolchain
+	catalog Catalog
+	ws      sandbox.Workspace
+	log     io.Writer
 }
 
 func folder(name, version string) string { return name + "-" + cmp.Or(version, "newest") }
@@ -50,10 +52,10 @@ func (c cache) privileged(ctx context.Context, script string, arguments ...strin
 	cmd := bash(`PATH=`+path.Dir(sandbox.Micromamba)+":$PATH\n"+script, arguments...)
 	cmd.Access = sandbox.AccessToolchains
 	cmd.Env = map[string]string{
-		"MAMBA_ROOT_PREFIX": sandbox.Toolchains + "/.mamba", "NO_COLOR": "1", "GOTOOLCHAIN": "local",
-		"MAVEN_OPTS": quickJVM, "GRADLE_OPTS": quickJVM, "GRADLE_USER_HOME": sandbox.Toolchains + "/.gradle",
+		"MAMBA_ROOT_PREFIX": sandbox.Toolchains + "/.mamba", "NO_COLOR": "1",
 		"SAG_WORKSPACE": user(c.ws.Info()),
 	}
+	maps.Copy(cmd.Env, c.InstallEnv)
 	cmd.Stdout, cmd.Stderr = &output, &output
 	status, err := c.ws.Exec(ctx, cmd)
 	return status, output.String(), err
@@ -61,29 +63,53 @@ func (c cache) privileged(ctx context.Context, script string, arguments ...strin
 
 // find sees an installed version run. With near, that may be the one remembered to stand in for it.
 func (c cache) find(ctx context.Context, version string, near bool) (ledger.Installation, error) {
+	var hostEnv string
+	host, _ := c.catalog.set().Toolchain(c.RunsOn)
+	for name, value := range host.Env {
+		hostEnv += " " + name + "=" + value
+	}
 	status, output, err := c.privileged(ctx, probeScript,
-		sandbox.Toolchains, folder(c.name, version), strconv.FormatBool(near), strconv.FormatBool(c.onJVM), c.probe)
+		sandbox.Toolchains, folder(c.Name, version), strconv.FormatBool(near), c.RunsOn, hostEnv, c.Probe)
 	lines := strings.SplitN(output+"\n\n\n", "\n", 4)
 	prefix, home, refusals, said := lines[0], lines[1], lines[2], lines[3]
-	found := ledger.Installation{Version: versionIn(said), Home: home, Path: []string{home + "/bin"}, Env: c.variables(home)}
+	found := ledger.Installation{Version: versionIn(said), Home: home, Path: []string{home + "/bin"}, Env: variables(c.Toolchain, home)}
 	switch {
 	case err != nil:
 		return ledger.Installation{}, err
 	case status == 3 && output == "":
 		return ledger.Installation{}, errNotCached
-	case status == 4 && c.onJVM:
-		return ledger.Installation{}, fmt.Errorf("%w: %s", errNoJDK, gist(said))
+	case status == 4 && c.RunsOn != "":
+		return ledger.Installation{}, fmt.Errorf("%w: %s", errNoHost, gist(said))
 	case status != 0 || found.Version == "":
 		return ledger.Installation{}, fmt.Errorf("it is installed in %s but does not run: %s", prefix, gist(said))
-	case c.programs != nil:
+	case c.OnlyPrograms:
 		found.Path = []string{prefix + "/path"}
-	case c.name == "python":
-		found.Path = []string{ownPython(home) + "/bin"}
+	case c.Path != nil:
+		found.Path = []string{c.Path(home)}
 	}
 	if refusals != "" {
 		err = json.Unmarshal([]byte(refusals), &found.Refused)
 	}
 	return found, err
+}
+
+const condaForge = "conda-forge"
+
+// sources returns where a toolchain may come from, in the order to try.
+func sources(t tooling.Toolchain) (all []tooling.Source) {
+	if t.Conda != nil {
+		all = append(all, tooling.Source{Name: condaForge, Lacks: `Could not solve for environment specs`, Commands: func(version, prefix string) []string {
+			specs := strings.ReplaceAll(strings.Join(t.Conda, " "), "=V", strings.TrimSuffix("="+version, "="))
+			if t.NoDeps {
+				specs = "--no-deps " + specs
+			}
+			return []string{tooling.CondaCreate(prefix, specs)}
+		}})
+	}
+	if t.Source != nil {
+		all = append(all, *t.Source)
+	}
+	return all
 }
 
 // An outcome is what came of trying to install one version.
@@ -97,27 +123,31 @@ type outcome struct {
 // install tries the tool's sources in turn. If conda-forge itself fails, that is the error.
 func (c cache) install(ctx context.Context, version string) (outcome, error) {
 	var o outcome
-	candidate := ledger.Toolchain{Name: c.name, Version: version}.String()
-	for _, from := range c.sources() {
-		prefix := path.Join(sandbox.Toolchains, folder(c.name, version)+from.suffix)
-		commands := from.commands(c.tool, version, prefix)
+	var exposed []string
+	if c.OnlyPrograms {
+		exposed = c.Programs
+	}
+	candidate := ledger.Toolchain{Name: c.Name, Version: version}.String()
+	for _, from := range sources(c.Toolchain) {
+		prefix := path.Join(sandbox.Toolchains, folder(c.Name, version)+from.Suffix)
+		commands := from.Commands(version, prefix)
 		if commands == nil {
 			continue
 		}
-		fmt.Fprintf(c.log, "installing %s from %s\n", candidate, from.name)
+		fmt.Fprintf(c.log, "installing %s from %s\n", candidate, from.Name)
 		status, output, err := c.privileged(ctx, tidyScript+fillScript, append([]string{
-			sandbox.Toolchains, sandbox.Etc, prefix, strings.Join(commands, "\n"), c.finish, strings.Fields(c.probe)[0],
-		}, c.programs...)...)
+			sandbox.Toolchains, sandbox.Etc, prefix, strings.Join(commands, "\n"), c.Finish, strings.Fields(c.Probe)[0],
+		}, exposed...)...)
 		if o.installed = err == nil && status == 0; o.installed || err != nil {
 			return o, err
 		}
-		reason := from.name + " has no such version"
-		if !from.lacks.MatchString(output) {
-			o.fault = fault(from, output)
+		reason := from.Name + " has no such version"
+		if !from.Lacks.Match(output) {
+			o.fault = fault(from.Name, output)
 			reason = o.fault.Error()
 		}
 		o.refused = append(o.refused, ledger.Refusal{Candidate: candidate, Reason: reason})
-		if o.fault != nil && (from == &condaForge || c.conda == nil || errors.Is(o.fault, syscall.ENOSPC)) {
+		if o.fault != nil && (from.Name == condaForge || c.Conda == nil || errors.Is(o.fault, syscall.ENOSPC)) {
 			return o, o.fault
 		}
 	}
@@ -129,14 +159,14 @@ var (
 	complaint   = regexp.MustCompile(`(?im)^(critical|error|\[error\]|npm error)[: ]+(libmamba )?`)
 )
 
-func fault(from *source, output string) error {
+func fault(source, output string) error {
 	switch {
 	case foundNoRoom(output):
 		return fmt.Errorf("%w for the toolchain cache: %s", syscall.ENOSPC, gist(output))
 	case unreachable.MatchString(output):
-		return fmt.Errorf("%s could not be reached (check the network, proxy and certificates): %s", from.name, gist(output))
+		return fmt.Errorf("%s %w (check the network, proxy and certificates): %s", source, ErrUnreachable, gist(output))
 	}
-	return fmt.Errorf("the installation from %s failed: %s", from.name, gist(output))
+	return fmt.Errorf("the installation from %s failed: %s", source, gist(output))
 }
 
 // gist returns, on one line, a program's output from its first error on, or else its end.
@@ -150,13 +180,13 @@ func gist(output string) string {
 	return fmt.Sprintf("%.*s", room, strings.Join(strings.Fields(strings.ToValidUTF8(output, "")), " "))
 }
 
-// standIns returns the versions to try in place of one that cannot be had, best first.
+// standIns returns the versions to try in place of one that is not available, best first.
 func (c cache) standIns(ctx context.Context, version string) ([]string, error) {
-	if c.conda == nil {
+	if c.Conda == nil {
 		return shorter(version), nil
 	}
 	const script = `exec 9>"$1/.lock" && flock 9 && micromamba search --json -c conda-forge "$2" 2>/dev/null`
-	_, output, err := c.privileged(ctx, script, sandbox.Toolchains, strings.TrimSuffix(c.conda[0], "=V"))
+	_, output, err := c.privileged(ctx, script, sandbox.Toolchains, strings.TrimSuffix(c.Conda[0], "=V"))
 	if err != nil {
 		return nil, err
 	}
@@ -164,13 +194,13 @@ func (c cache) standIns(ctx context.Context, version string) ([]string, error) {
 		Result struct{ Pkgs []struct{ Version string } }
 	}
 	if err := json.Unmarshal([]byte(output), &listing); err != nil {
-		return nil, fault(&condaForge, output)
+		return nil, fault(condaForge, output)
 	}
 	var available []string
 	for _, p := range listing.Result.Pkgs {
 		available = append(available, p.Version)
 	}
-	return c.nearest(version, available), nil
+	return nearest(c.StandIns, version, available), nil
 }
 
 // remember notes that standIn serves for version, so that later runs ask no source.
@@ -179,8 +209,8 @@ func (c cache) remember(ctx context.Context, version, standIn string, refused []
 	if err != nil {
 		return err
 	}
-	// A torn note lacks its last line end, and is not believed.
+	// A torn note lacks its last line end, and does not count.
 	_, _, err = c.privileged(ctx, `printf '%s\n' "$2" "$3" >"$1"`,
-		path.Join(sandbox.Toolchains, folder(c.name, version)+".refused"), folder(c.name, standIn), string(refusals))
+		path.Join(sandbox.Toolchains, folder(c.Name, version)+".refused"), folder(c.Name, standIn), string(refusals))
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -19,30 +20,27 @@ type Description struct {
 
 // Describe returns how to install, in the folder prefix, what Provide installed. It reports false
 // for an Installation that Provide did not make. prefix must need no quoting in a shell.
-func Describe(installed ledger.Installation, prefix string) (Description, bool) {
-	t, known := table[installed.Wanted.Name]
-	version := numeric.FindString(release(installed.Wanted.Name, installed.Version))
+func (c Catalog) Describe(installed ledger.Installation, prefix string) (Description, bool) {
+	t, known := c.set().Toolchain(installed.Wanted.Name)
+	version := numeric.FindString(release(t, installed.Version))
 	inCache, ok := strings.CutPrefix(installed.Home, sandbox.Toolchains+"/")
 	if !known || !ok || version == "" {
 		return Description{}, false
 	}
 	cached, within, _ := strings.Cut(inCache, "/")
-	from := &condaForge
-	if t.other != nil && strings.HasSuffix(cached, t.other.suffix) {
-		from = t.other
+	from := sources(t)[0]
+	if t.Source != nil && strings.HasSuffix(cached, t.Source.Suffix) {
+		from = *t.Source
 	}
 	home := path.Join(prefix, within)
-	d := Description{Commands: from.commands(t, version, prefix), Path: []string{home + "/bin"}, Env: t.variables(home)}
+	d := Description{Commands: from.Commands(version, prefix), Path: []string{home + "/bin"}, Env: variables(t, home)}
 	return d, d.Commands != nil
 }
 
 // variables returns the environment of an installation in home.
-func (t tool) variables(home string) map[string]string {
-	if t.env == nil {
-		return nil
-	}
+func variables(t tooling.Toolchain, home string) map[string]string {
 	env := map[string]string{}
-	for name, value := range t.env {
+	for name, value := range t.Env {
 		env[name] = strings.ReplaceAll(value, "$home", home)
 	}
 	return env

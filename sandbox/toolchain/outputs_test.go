@@ -60,7 +60,7 @@ func TestNoCacheCarriesAProjectsOwnOutputs(t *testing.T) {
 			}
 			run := func(ws sandbox.Workspace, script, want string) {
 				t.Helper()
-				env, err := toolchain.Claim(t.Context(), ws, installed)
+				env, err := toolchain.Catalog{}.Claim(t.Context(), ws, installed)
 				if err != nil {
 					t.Fatal(err)
 				}

@@ -12,12 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/rules"
 )
@@ -29,16 +30,31 @@ const maxStandIns = 4
 // sources that could not be reached.
 var ErrUnavailable = errors.New("no such version is available")
 
+// ErrUnreachable is wrapped by errors about a source that could not be reached.
+var ErrUnreachable = errors.New("could not be reached")
+
+// A Catalog provides the toolchains and packages that a set of ecosystems describes.
+type Catalog struct {
+	// Ecosystems is nil for the built-in ones.
+	Ecosystems *tooling.Set
+}
+
+func (c Catalog) set() *tooling.Set { return builtin.Or(c.Ecosystems) }
+
 // Provide returns an installation of want that it has seen run. Unless want is Exact, the nearest
-// version stands in for one that cannot be had. On error the Installation has Wanted and Refused.
+// version stands in for one that is not available. On error the Installation has Wanted and Refused.
 // Each download gets a line in log, which may be nil. Calls may run concurrently.
-func Provide(ctx context.Context, ws sandbox.Workspace, want ledger.Toolchain, log io.Writer) (ledger.Installation, error) {
-	t, known := table[want.Name]
+func (c Catalog) Provide(ctx context.Context, ws sandbox.Workspace, want ledger.Toolchain, log io.Writer) (ledger.Installation, error) {
+	t, known := c.set().Toolchain(want.Name)
 	if !known {
+		var names []string
+		for _, t := range c.set().Toolchains {
+			names = append(names, t.Name)
+		}
 		return ledger.Installation{Wanted: want}, fmt.Errorf("there is no toolchain %q: choose from %s, or install it as a package",
-			want.Name, strings.Join(slices.Sorted(maps.Keys(table)), ", "))
+			want.Name, strings.Join(slices.Sorted(slices.Values(names)), ", "))
 	}
-	got, err := cache{t, want.Name, ws, rules.OrDiscard(log)}.provide(ctx, want)
+	got, err := cache{t, c, ws, rules.OrDiscard(log)}.provide(ctx, want)
 	if zeros, ok := strings.CutPrefix(want.Version, got.Version); ok && (zeros == ".0" || zeros == ".0.0") {
 		got.Version = want.Version // Gradle prints 8.9.0 as 8.9, and Java 20.0.0 as 20
 	}
@@ -51,14 +67,14 @@ func Provide(ctx context.Context, ws sandbox.Workspace, want ledger.Toolchain, l
 		}
 	}
 	if err != nil {
-		return ledger.Installation{Wanted: want, Refused: got.Refused}, fmt.Errorf("cannot provide %s: %w", want, err)
+		return ledger.Installation{Wanted: want, Refused: got.Refused, Unreachable: errors.Is(err, ErrUnreachable)}, fmt.Errorf("cannot provide %s: %w", want, err)
 	}
 	got.Wanted = want
 	return got, nil
 }
 
 func (c cache) provide(ctx context.Context, want ledger.Toolchain) (ledger.Installation, error) {
-	version := cmp.Or(numeric.FindString(release(c.name, strings.TrimLeftFunc(want.Version, unicode.IsLetter))), c.usual)
+	version := cmp.Or(numeric.FindString(release(c.Toolchain, strings.TrimLeftFunc(want.Version, unicode.IsLetter))), c.Default)
 	got, err := c.see(ctx, version, !want.Exact)
 	if !errors.Is(err, errNotCached) {
 		got.Cached = true
@@ -79,7 +95,7 @@ func (c cache) provide(ctx context.Context, want ledger.Toolchain) (ledger.Insta
 		return failed, err
 	}
 	standIns = standIns[:min(len(standIns), maxStandIns)]
-	if want.Exact && c.conda != nil && len(standIns) > 0 {
+	if want.Exact && c.Conda != nil && len(standIns) > 0 {
 		return failed, fmt.Errorf("%w: the nearest are %s", ErrUnavailable, strings.Join(standIns, ", "))
 	} else if want.Exact {
 		return failed, ErrUnavailable
@@ -102,13 +118,13 @@ func (c cache) provide(ctx context.Context, want ledger.Toolchain) (ledger.Insta
 	return failed, ErrUnavailable
 }
 
-// see is find, with a JDK for the tools that cannot run without one.
+// see is find, with the toolchain that this one runs on.
 func (c cache) see(ctx context.Context, version string, near bool) (ledger.Installation, error) {
 	got, err := c.find(ctx, version, near)
-	if !errors.Is(err, errNoJDK) {
+	if !errors.Is(err, errNoHost) {
 		return got, err
 	}
-	if _, err := Provide(ctx, c.ws, ledger.Toolchain{Name: "java"}, c.log); err != nil {
+	if _, err := c.catalog.Provide(ctx, c.ws, ledger.Toolchain{Name: c.RunsOn}, c.log); err != nil {
 		return got, err
 	}
 	return c.find(ctx, version, near)

@@ -6,15 +6,17 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // numeric matches the versions that may enter a command and a folder's name.
 var numeric = regexp.MustCompile(`^\d{1,6}(\.\d{1,6}){0,3}`)
 
-// release returns a version as conda-forge numbers it: Java's 1.8.0_472 is 8.0.472.
-func release(name, version string) string {
-	if name == "java" {
-		return strings.Replace(strings.TrimPrefix(version, "1."), "_", ".", 1)
+// release returns a version as conda-forge numbers it.
+func release(t tooling.Toolchain, version string) string {
+	if t.Release != nil {
+		return t.Release(version)
 	}
 	return version
 }
@@ -31,7 +33,8 @@ func components(version string) []int {
 
 // nearest orders the versions that could stand in for want, each cut to want's length. Those that
 // share more leading components come first; among them the newer ones, the closest first.
-func (t tool) nearest(want string, available []string) []string {
+// Majors, if set, are the only major versions that may stand in for another.
+func nearest(majors []string, want string, available []string) []string {
 	wanted := components(want)
 	shared := func(version string) int {
 		numbers, n := components(version), 0
@@ -47,7 +50,7 @@ func (t tool) nearest(want string, available []string) []string {
 		}
 		parts := strings.Split(version, ".")
 		version = strings.Join(parts[:min(len(parts), len(wanted))], ".")
-		if version != want && (shared(version) > 0 || t.lines == nil || slices.Contains(t.lines, parts[0])) {
+		if version != want && (shared(version) > 0 || majors == nil || slices.Contains(majors, parts[0])) {
 			near = append(near, version)
 		}
 	}

@@ -7,7 +7,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
+
+	"github.com/sag/sag/internal/builtin"
 )
+
+func majors(name string) []string {
+	t, _ := builtin.Set().Toolchain(name)
+	return t.StandIns
+}
 
 func TestNearest(t *testing.T) {
 	available := map[string]string{
@@ -21,12 +28,12 @@ func TestNearest(t *testing.T) {
 		{"gradle", "8.5", "8.9"}, {"gradle", "8.10.1", "8.10.2"}, {"gradle", "8.14.3", "8.11.1"}, {"gradle", "7.6", "7.4"}, {"gradle", "4.10", "6.8"},
 		{"node", "21", "22"}, {"python", "3.1", "3.9"}, {"python", "3.15", "3.14"},
 	} {
-		if got := table[c.name].nearest(c.want, strings.Fields(available[c.name])); got[0] != c.first {
+		if got := nearest(majors(c.name), c.want, strings.Fields(available[c.name])); got[0] != c.first {
 			t.Errorf("nearest to %s %s = %v, want %s first", c.name, c.want, got, c.first)
 		}
 	}
 	for name, want := range map[string]string{"java": "99", "python": "3.99", "gradle": "80.1"} {
-		if got := table[name].nearest(want, strings.Fields(available[name])); got != nil {
+		if got := nearest(majors(name), want, strings.Fields(available[name])); got != nil {
 			t.Errorf("%v may stand in for %s %s", got, name, want)
 		}
 	}
@@ -40,8 +47,8 @@ func TestNearestIgnoresTheListingsOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.StringMatching(`[1-3](\.(0|1|2|10)){0,2}`).Draw(t, "want")
 		available := rapid.SliceOf(version).Draw(t, "available")
-		got := tool{}.nearest(want, available)
-		if again := (tool{}).nearest(want, rapid.Permutation(available).Draw(t, "shuffled")); !slices.Equal(got, again) || slices.Contains(got, want) {
+		got := nearest(nil, want, available)
+		if again := nearest(nil, want, rapid.Permutation(available).Draw(t, "shuffled")); !slices.Equal(got, again) || slices.Contains(got, want) {
 			t.Fatalf("nearest = %v, then %v", got, again)
 		}
 	})

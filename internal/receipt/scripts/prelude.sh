@@ -9,7 +9,7 @@ PATH=/usr/bin:/bin
 if [ -e "$folder" ] || [ -L "$folder" ]; then
 	rm -rf -- "$folder" 2>/dev/null || { chmod -R u+rwX -- "$folder" && rm -rf -- "$folder"; } || exit 125
 fi
-mkdir -p -- "$folder"/{bin,python,run/sessions} "$RUNNER_TEMP" || exit 125
+mkdir -p -- "$folder"/{bin,lib,run/sessions} "$RUNNER_TEMP" || exit 125
 while [ "$1" != -- ]; do
 	printf %s "$2" >"$folder/$1" || exit 125
 	shift 2
@@ -22,12 +22,6 @@ for program in $programs; do
 	printf '%s=' "$program"
 	type -P "$program" || echo
 done >"$folder/run/programs"
-if [ -n "$SAG_GRADLE" ]; then
-	init=${GRADLE_USER_HOME:-$HOME/.gradle}/init.d
-	command -p cmp -s "$folder/init.gradle" "$init/sag-receipt.gradle" ||
-		{ command -p mkdir -p -- "$init" && command -p cp --remove-destination "$folder/init.gradle" "$init/sag-receipt.gradle"; }
-	unset SAG_GRADLE
-fi
 . "$folder/hooks"
 export PATH=$folder/bin:$PATH
 cd -- "$directory" || exit

@@ -1,0 +1,117 @@
+package rust
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
+	"github.com/sag/sag/sandbox"
+)
+
+const channel = `(?m)^\s*channel\s*=\s*["']([^"']+)`
+
+var toolchain = tooling.Toolchain{
+	Name: "rust", Programs: []string{"cargo", "rustc"}, Conda: []string{"rust=V", "rust-std-$(uname -m)-unknown-linux-gnu=V"}, NoDeps: true, Probe: "rustc --version",
+	Bin: ".cargo/bin", Caches: []string{".cargo/registry", ".cargo/git"},
+	// A workspace's packed crates come through a registry without a host.
+	OwnOutputs: `printf '%s\n' .cargo/registry/{cache,src,index}/-*`,
+	Activate: func([]ledger.Installation) (map[string]string, string) {
+		return map[string]string{"CARGO_HOME": sandbox.Home + "/.cargo"}, ""
+	},
+	Releases: tooling.Releases{Prefix: "1.", First: 1, Date: "2015-06-26", Days: 42, Oldest: 53, Channels: true, Significant: `^1\..*`},
+	VersionFiles: []tooling.VersionFile{
+		{Name: "rust-toolchain.toml", Pins: true, Patterns: []tooling.Pattern{channel}},
+		{Name: "rust-toolchain", Pins: true, Patterns: []tooling.Pattern{channel, `^\s*([\w.-]+)`}},
+	},
+	Input: true, Image: `(?:^|/)rust:(\d[\d.]*|nightly)`,
+	Setup: `^(?:rustup (?:update|default|install|toolchain install|override set)(?: --profile \w+| -\S+)* |cargo \+|.*--default-toolchain[ =])(stable|beta|nightly\S*|\d[\d.]*)`,
+}
+
+const (
+	// options matches what may stand before a subcommand.
+	options  = `(?:(?:-C|-Z|--config|--color) \S+ |[-+]\S+ )*`
+	anyCrate = `\[(?:package|workspace)`
+)
+
+// Describe implements [tooling.Describer].
+func (Ecosystem) Describe() tooling.Description {
+	return tooling.Description{
+		Toolchains: []tooling.Toolchain{toolchain},
+		Runners: []tooling.Runner{{
+			Name: "cargo", Configuration: `\.?cargo/config(?:\.toml)?|Cargo\.toml|rust-toolchain(?:\.toml)?|nextest\.toml`, Variables: `CARGO|RUST|NEXTEST_`,
+			Calls: []tooling.Rule{{
+				Program: `cargo`, Query: tooling.Help, Skips: tooling.Word(`--no-run|--list|llvm-cov (?:report|clean|show-env)`),
+				Tests:  tooling.First(options + `(?:(?:hack|miri|careful|insta|minimal-versions) (?:\S+ )*)?(?:test|t|nextest run|tarpaulin|llvm-cov)`),
+				Builds: tooling.First(options + `(?:build|b|check|test)`),
+			}},
+			Dialect: tooling.Dialect{Several: true, Phrases: []tooling.Phrase{
+				{Starts: "R", Means: tooling.Heading, Pattern: `^ +Running (?:unittests )?(?P<class>\S+) \(\S+\)$`},
+				{Starts: "D", Means: tooling.Heading, Pattern: `^ +(?P<class>Doc-tests \S+)$`},
+				{Starts: "r", Means: tooling.Begin, Pattern: `^running \d+ tests?$`},
+				{Starts: "t", Means: tooling.Totals, Pattern: `^test result: (?:ok|FAILED)\. \d+ passed; \d+ failed; \d+ ignored`},
+				{Starts: "t", Pattern: `^test (?P<name>.+?)(?: - should panic)? \.\.\. (?P<status>ok|FAILED|ignored)(?:,.*)?$`},
+				{Starts: "PF", Pattern: `^ +(?P<status>PASS|FAIL) \[ *[\d.]+s\] (?:\(.*?\) )?(?P<class>\S+) +(?P<name>\S+)$`},
+				{Starts: "S", Means: tooling.Totals, Pattern: `^ +Summary \[ *[\d.]+s\] [\d/]+ tests? run: `},
+			}},
+		}},
+		Launchers: []tooling.Launcher{{Program: `rustup`, Verbs: "run", Operands: 1}},
+		Commands: []tooling.CommandRule{
+			{
+				Purpose: tooling.Provides, Starts: `rustup (?:\+\S+ )?(?:-\S+|update|default|install|toolchain|override|component|show|set|self)`,
+				Line: `^(?:curl|wget) .*sh\.rustup\.rs|^(?:source|\.) \S*\.cargo/env`,
+			},
+			{Purpose: tooling.Publishes, Starts: `cargo(?: \S+)*? (?:publish|upload)`},
+			{Purpose: tooling.Installs, Starts: `cargo (?:install|binstall|fetch|update)`},
+			{Purpose: tooling.Lints, Starts: `rustfmt|cargo (?:\+\S+ )?(?:fmt|clippy|audit|deny|outdated|udeps|machete|semver-checks)`},
+			{Purpose: tooling.Documents, Starts: `cargo (?:\+\S+ )?doc|grcov`},
+		},
+		Amend: []func(*tooling.Edit){withoutRustup},
+		Plain: tooling.Plain{Unsafe: `^cargo (?:run|install)`},
+		Files: tooling.Files{
+			Code: []string{".rs", ".rlib"}, Programs: `rustdoc|cargo-nextest`, Installed: `registry/src`, Generated: `target`,
+			Artifacts: `(?:^|/)target/package/[^/]+\.crate$`, Locks: []string{"Cargo.lock"},
+		},
+		Errors: []tooling.ErrorLine{
+			{Hint: "error", Pattern: `^error(?:\[E\d+\]|: (?:failed to (?:select|parse|download|get|run|load)|linker|package|rustc))`, Follows: 1},
+			{Hint: "panic", Pattern: `^thread '.*panicked at`, Follows: 1},
+		},
+		Actions: []tooling.Action{
+			{Names: "dtolnay/rust-toolchain", Toolchain: "rust", Spec: "inputs.toolchain || ref"},
+			{Names: "actions-rs/toolchain actions-rust-lang/setup-rust-toolchain hecrj/setup-rust-action moonrepo/setup-rust", Toolchain: "rust", Spec: "inputs.toolchain || inputs.channel"},
+			{Names: "actions-rs/cargo", Run: `format('{0} {1} {2}', inputs.use-cross == 'true' && 'cross' || 'cargo', inputs.command, inputs.args)`},
+			{Names: "taiki-e/install-action baptiste0928/cargo-install dtolnay/install", Run: "inputs.tool || inputs.crate || ref", Install: installCrates},
+		},
+		Cells: tooling.Cells{Subset: ` (?:--lib|--doc|--bin)(?: |=|$)|^cargo .* (?:-p|--package|--test) `},
+		Extras: []tooling.Extra{
+			{Purpose: tooling.Installs, File: "Cargo.toml", Shows: `dependencies\b`, Command: "cargo fetch"},
+			{Purpose: tooling.Builds, File: "Cargo.toml", Shows: anyCrate, Command: "cargo build"},
+			{Purpose: tooling.Lints, File: "Cargo.toml", Shows: anyCrate, Command: "cargo clippy"},
+			{Purpose: tooling.Lints, File: "Cargo.toml", Shows: anyCrate, Command: "cargo fmt --check"},
+		},
+		Servers: `cargo run`,
+	}
+}
+
+func withoutRustup(e *tooling.Edit) {
+	if len(e.Words) > 1 && e.Words[0] == "cargo" && strings.HasPrefix(e.Line, "cargo +") {
+		e.Words = slices.Delete(e.Words, 1, 2)
+		e.Changes = append(e.Changes, "calls cargo without "+strings.Fields(e.Line)[1]+", as there is no rustup")
+	}
+}
+
+// prebuilt matches the programs for Cargo that conda-forge has, as install actions name them.
+const prebuilt tooling.Pattern = `^(?:cargo-)?(nextest|llvm-cov)(?:@|$)`
+
+// installCrates returns the listed programs that need no compiling as packages, and a command that installs the others.
+func installCrates(list string) (packages []ledger.Package, script string) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		if found := prebuilt.Find(name); found != "" {
+			packages = append(packages, ledger.Package{Manager: "conda", Name: "cargo-" + found})
+		} else {
+			script = cmp.Or(script, "cargo install --locked") + " " + name
+		}
+	}
+	return packages, script
+}

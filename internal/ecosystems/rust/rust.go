@@ -1,0 +1,68 @@
+// Package rust describes Rust and Cargo.
+package rust
+
+import (
+	"cmp"
+
+	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
+)
+
+// Ecosystem is Rust.
+type Ecosystem struct{}
+
+// Name implements [tooling.Ecosystem].
+func (Ecosystem) Name() string { return "rust" }
+
+// Manifests implements [tooling.Ecosystem].
+func (Ecosystem) Manifests() []string { return []string{"Cargo.toml"} }
+
+// Needs implements [tooling.Ecosystem].
+func (Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) {
+	if program != "cargo" && program != "rustc" {
+		return ledger.Plan{}, false
+	}
+	tool, ok := toolchain.Pinned(p)
+	if !ok && p.Has("Cargo.lock") {
+		// Without a lock file today's dependencies are fetched, and those need today's compiler.
+		tool.Version, _ = toolchain.Releases.Resolve("stable", p.Day())
+	}
+	tool.Source = cmp.Or(tool.Source, p.Source("Cargo.toml"))
+	return ledger.Plan{Toolchains: []ledger.Toolchain{tool}}, true
+}
+
+// Plan implements [tooling.Ecosystem].
+func (r Ecosystem) Plan(p tooling.Project) ledger.Plan {
+	plan, _ := r.Needs(p, "cargo")
+	command := "cargo test"
+	if p.Mentions(`(?m)^\[workspace`, "Cargo.toml") && !p.Mentions(`(?m)^default-members`, "Cargo.toml") {
+		command += " --workspace"
+	}
+	plan.Steps = []ledger.Step{p.Step(ledger.RoleTest, command, p.Source("Cargo.toml"), "cargo")}
+	return plan
+}
+
+// Failures implements [tooling.Ecosystem].
+func (Ecosystem) Failures() []tooling.Failure {
+	return []tooling.Failure{
+		{
+			Name: "rust-too-old", Signatures: []string{`requires rustc \d`, "feature `edition20\\d\\d` is required", `lock file version \S+ (?:requires|was found)`},
+			Cause: "A crate requires a newer Rust", Next: "Commit Cargo.lock, or name a newer Rust in rust-toolchain.toml.",
+			Repair: tooling.UseNewest("rust"),
+		},
+		{
+			Name: "rust-nightly", Signatures: []string{`may not be used on the stable release channel`, `is only accepted on the nightly`}, Outside: true,
+			Cause: "The build needs a nightly Rust, which SAG does not provide", Next: "Use a base image that has one (SAG_DOCKER_BASE_IMAGE).",
+		},
+		{
+			Name: "cargo-plugin", Signatures: []string{"no such (?:sub)?command: `([\\w-]+)`"},
+			Cause: "The cargo plugin $1 is not installed", Next: "Add `cargo install cargo-$1` to the workflow.",
+			Repair: func(in tooling.Incident) *ledger.Repair {
+				if !prebuilt.Match(in.Detail) {
+					return nil
+				}
+				return tooling.Install("conda:cargo-" + in.Detail)
+			},
+		},
+	}
+}
