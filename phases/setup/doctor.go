@@ -176,7 +176,9 @@ func (c Config) checkDriver(ctx context.Context, name string) (check Check, usab
 
 // tryWorkspace returns micromamba's version and the free bytes, as a new workspace sees them.
 func (c Config) tryWorkspace(ctx context.Context, driver sandbox.Driver) (_ []byte, err error) {
-	spec := sandbox.Spec{Name: "sag-doctor-" + strings.ToLower(rand.Text()[:8]), HostNetwork: c.HostNetwork, CPUs: c.CPUs, Memory: c.Memory}
+	spec := sandbox.Spec{
+		Name: "sag-doctor-" + strings.ToLower(rand.Text()[:8]), HostNetwork: c.HostNetwork, Network: c.NetworkMode, CPUs: c.CPUs, Memory: c.Memory,
+	}
 	ws, err := driver.Create(ctx, spec)
 	if err != nil {
 		return nil, err

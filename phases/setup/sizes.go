@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
-
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/disk"
 	"github.com/sag/sag/internal/git"
@@ -24,23 +22,15 @@ import (
 
 // Sizes bound what runs leave on the disk, in bytes, for each driver but Kubernetes.
 type Sizes struct {
-	// Cache is for toolchains, dependency caches and git mirrors together (8 GB). Past it, a run
+	// Cache is for toolchains, dependency caches and git mirrors together (8 GiB). Past it, a run
 	// frees those that were used longest ago, and that no workspace has.
 	Cache int64
-	// Workspaces is for the kept workspaces (5 GB). Past it, a run says so.
+	// Workspaces is for the kept workspaces (5 GiB). Past it, a run says so.
 	Workspaces int64
 }
 
 func sizesFrom(s *Settings) Sizes {
-	size := func(name string) int64 {
-		value := s.Text(name)
-		size, err := units.FromHumanSize(value)
-		if value != "" && (err != nil || size <= 0) {
-			s.Fail(name, "%q is not a size such as 20g or 500m", value)
-		}
-		return max(size, 0)
-	}
-	return Sizes{Cache: size("SAG_CACHE_SIZE"), Workspaces: size("SAG_WORKSPACES_SIZE")}
+	return Sizes{Cache: s.size("SAG_CACHE_SIZE", 1), Workspaces: s.size("SAG_WORKSPACES_SIZE", 1)}
 }
 
 // Measuring walks large trees, so a short run goes by sizes that are up to an hour old.
@@ -85,8 +75,6 @@ func (f sizeFile) sum() (total int64) {
 	}
 	return total
 }
-
-func (s *Session) manageSpace(ctx context.Context, _ Sizes) { s.keepWithinSizes(ctx, s.Evidence()) }
 
 // keepWithinSizes is called when a part of a run has ended, while its workspace is open and its
 // cache and mirror are held. It notes their sizes, trims the caches, and says when the kept
@@ -171,7 +159,7 @@ func (c Config) mirrorSize(m git.Mirror) sizeFile { return c.sizeFile("git", fil
 // warnOfWorkspaces frees nothing: a workspace goes only at the user's word. Of the parts of the
 // run with the given record, only one says it.
 func (c Config) warnOfWorkspaces(ctx context.Context, driver sandbox.Driver, record string) error {
-	limit, folder := cmp.Or(c.Sizes.Workspaces, 5e9), c.sizeFile(driver.Name(), "workspaces")
+	limit, folder := cmp.Or(c.Sizes.Workspaces, 5<<30), c.sizeFile(driver.Name(), "workspaces")
 	warned, run := c.sizeFile("warned"), int64(crc32.ChecksumIEEE([]byte(record)))
 	if _, last := warned.read(); last == run || folder.sum() <= limit {
 		return nil

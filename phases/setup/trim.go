@@ -35,7 +35,7 @@ func (c Config) lastTrim(driver string) sizeFile { return c.sizeFile(driver, "tr
 // trimCaches frees what was used longest ago, until a driver's caches and the mirrors are within
 // Sizes.Cache or all that is left is in use. ws is an open workspace of that driver.
 func (c Config) trimCaches(ctx context.Context, driver sandbox.Driver, ws sandbox.Workspace) error {
-	name, limit := driver.Name(), cmp.Or(c.Sizes.Cache, 8e9)
+	name, limit := driver.Name(), cmp.Or(c.Sizes.Cache, 8<<30)
 	size, last := c.cachesSize(name), c.lastTrim(name)
 	// What was all in use a moment ago is not looked through again by every run.
 	if left, lastLimit := last.read(); size <= limit || last.recent() && lastLimit == limit && size <= left+limit/100 {
