@@ -40,6 +40,8 @@ type Description struct {
 	// Packages maps a program to the packages that provide it, such as "apt:xvfb apt:xauth". Only a
 	// program that is listed here, or is a toolchain's, is installed when it is missing.
 	Packages map[string]string
+	// Mirrors carry the user's package sources into a sandbox.
+	Mirrors []func(Host)
 
 	Runners   []Runner
 	Launchers []Launcher
@@ -115,6 +117,8 @@ type Variables struct {
 	Harmless map[string]Pattern
 	// Mirrors matches, in any case, the names by which CI would override this machine's package sources or toolchains.
 	Mirrors Pattern
+	// Certificates name the variables that give a file of trusted certificates. Each is read on the host and set inside.
+	Certificates []string
 	// Selectors name the variables that choose which tests a runner runs.
 	Selectors []string
 }

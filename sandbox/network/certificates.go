@@ -13,14 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/sandbox"
 )
 
-// bundleVariables name a file of trusted certificates. Each is read on the host and set inside.
-var bundleVariables = []string{
-	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
-	"NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY",
-}
+// bundleVariables returns those that name a file of trusted certificates. Each is read on the host and set inside.
+func (h *host) bundleVariables() []string { return builtin.Or(h.Ecosystems).Variables.Certificates }
 
 // hashedName is how OpenSSL names the certificates of a folder.
 var hashedName = regexp.MustCompile(`^[0-9a-f]{8}\.\d+$`)
@@ -29,7 +27,7 @@ var hashedName = regexp.MustCompile(`^[0-9a-f]{8}\.\d+$`)
 // As for the tools themselves, a variable that names no file adds nothing.
 func (h *host) carryCertificates() {
 	files := h.caFiles
-	for _, name := range bundleVariables {
+	for _, name := range h.bundleVariables() {
 		files = append(files, h.Env[name])
 	}
 	for _, dir := range filepath.SplitList(h.Env["SSL_CERT_DIR"]) {
@@ -54,7 +52,7 @@ func (h *host) carryCertificates() {
 		return
 	}
 	h.inside.Files["ca.pem"], h.inside.Files["java/cacerts"] = bundle(h.roots), trustStore(h.roots)
-	for _, name := range bundleVariables {
+	for _, name := range h.bundleVariables() {
 		h.inside.Env[name] = sandbox.Etc + "/ca.pem"
 	}
 }

@@ -19,6 +19,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -31,6 +33,8 @@ type Config struct {
 	// File is SAG's configuration file, which must exist. If it is empty, sag/config.yaml under
 	// XDG_CONFIG_HOME or Home/.config is read if it is there.
 	File string
+	// Ecosystems says where the package tools keep their settings. Nil means the built-in ones.
+	Ecosystems *tooling.Set
 	// Refused becomes sandbox.Settings.Refused.
 	Refused func(workspace sandbox.Info, message string)
 }
@@ -92,10 +96,9 @@ func survey(config Config) (*host, error) {
 	h.readConfiguration(maven)
 	h.carryProxy(maven)
 	mirrors := h.carryMaven(maven)
-	h.carryPython()
-	h.carryNode()
-	h.carryGo()
-	h.carryCargo()
+	for _, carry := range builtin.Or(config.Ecosystems).Mirrors {
+		carry(forTools{h})
+	}
 	h.carryConda()
 	h.carryGradle(mirrors)
 	h.carryCertificates()

@@ -69,6 +69,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Dialect:  tooling.Dialect{Several: true, Reader: func(each func(tooling.Run)) tooling.LineReader { return &console{each: each} }},
 			Coverage: func(string, []string) string { return `again GOFLAGS="$GOFLAGS -coverprofile=$out/go.out"` },
 		}},
+		Mirrors:   []func(tooling.Host){mirrors},
 		Launchers: []tooling.Launcher{{Program: `go`, Verbs: "run tool", Indirect: true}},
 		Commands: []tooling.CommandRule{
 			{Purpose: tooling.Prints, Line: `^go (?:version(?: |$)|env$)`},

@@ -17,6 +17,7 @@ func (Ecosystem) Describe() tooling.Description {
 		},
 		Managers: []tooling.Manager{{Name: "npm", Spec: `(@\w[\w.-]*/)?\w[\w.-]*(@[\w^~<>=*][\w.^~<>=*| +-]*)?`, Toolchain: "node", Command: "npm install -g"}},
 		Runners:  runners(),
+		Mirrors:  []func(tooling.Host){mirrors},
 		Launchers: []tooling.Launcher{
 			{Program: `cross-env`},
 			{Program: `npx|pnpx|bunx`, Valued: "-p --package", Unless: "-c"},
@@ -48,7 +49,8 @@ func (Ecosystem) Describe() tooling.Description {
 			Locks: locks, Workspaces: []string{"pnpm-workspace.yaml"},
 		},
 		Variables: tooling.Variables{
-			Steering: `COREPACK_|BUN_`, Mirrors: `(?:NPM_CONFIG|YARN)_REGISTRY|YARN_NPM_REGISTRY_SERVER`,
+			Certificates: []string{"NODE_EXTRA_CA_CERTS"},
+			Steering:     `COREPACK_|BUN_`, Mirrors: `(?:NPM_CONFIG|YARN)_REGISTRY|YARN_NPM_REGISTRY_SERVER`,
 			Harmless: map[string]tooling.Pattern{
 				"NODE_OPTIONS": `(--max-old-space-size=\d+|--openssl-legacy-provider| )*`, "npm_config_before": `[\dTZ:+-]+`, "npm_config_legacy_peer_deps": `true|false`,
 			},

@@ -26,6 +26,7 @@ func (Ecosystem) Describe() tooling.Description {
 			"pytest": "pip:pytest", "py.test": "pip:pytest", "tox": "pip:tox", "nox": "pip:nox", "coverage": "pip:coverage", "virtualenv": "pip:virtualenv", "meson": "pip:meson",
 		},
 		Runners: runners(),
+		Mirrors: []func(tooling.Host){mirrors},
 		Launchers: []tooling.Launcher{
 			{Program: `python[0-9.]*|pypy[0-9.]*|py`, Valued: "-W -X", Unless: "-c"},
 			{Program: `coverage[0-9.-]*`, Verbs: "run", Valued: "--source --include --omit --rcfile --data-file --context --concurrency"},
@@ -62,10 +63,11 @@ func (Ecosystem) Describe() tooling.Description {
 			Artifacts: `(?:^|/)dist/[^/]+\.whl$`, Locks: locks,
 		},
 		Variables: tooling.Variables{
-			Steering:  `HATCH|COVERAGE|VIRTUAL_ENV|PIP_|PIPX_|PIPENV_|UV_|POETRY_|PDM_|SETUPTOOLS_`,
-			Harmless:  map[string]tooling.Pattern{"UV_EXCLUDE_NEWER": date, "PIP_UPLOADED_PRIOR_TO": date, "SETUPTOOLS_SCM_PRETEND_VERSION": `[\w.+-]+`},
-			Mirrors:   `PIP_INDEX_URL|PIP_TRUSTED_HOST|UV_INDEX_URL|UV_DEFAULT_INDEX|UV_PYTHON_PREFERENCE|UV_MANAGED_PYTHON`,
-			Selectors: selectors,
+			Certificates: []string{"REQUESTS_CA_BUNDLE", "PIP_CERT"},
+			Steering:     `HATCH|COVERAGE|VIRTUAL_ENV|PIP_|PIPX_|PIPENV_|UV_|POETRY_|PDM_|SETUPTOOLS_`,
+			Harmless:     map[string]tooling.Pattern{"UV_EXCLUDE_NEWER": date, "PIP_UPLOADED_PRIOR_TO": date, "SETUPTOOLS_SCM_PRETEND_VERSION": `[\w.+-]+`},
+			Mirrors:      `PIP_INDEX_URL|PIP_TRUSTED_HOST|UV_INDEX_URL|UV_DEFAULT_INDEX|UV_PYTHON_PREFERENCE|UV_MANAGED_PYTHON`,
+			Selectors:    selectors,
 		},
 		Instrument: []func(*tooling.Launch){instrument},
 		Errors: []tooling.ErrorLine{

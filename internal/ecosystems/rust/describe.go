@@ -56,6 +56,7 @@ func (Ecosystem) Describe() tooling.Description {
 				{Starts: "S", Means: tooling.Totals, Pattern: `^ +Summary \[ *[\d.]+s\] [\d/]+ tests? run: `},
 			}},
 		}},
+		Mirrors:   []func(tooling.Host){mirrors},
 		Launchers: []tooling.Launcher{{Program: `rustup`, Verbs: "run", Operands: 1}},
 		Commands: []tooling.CommandRule{
 			{
@@ -73,6 +74,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Code: []string{".rs", ".rlib"}, Programs: `rustdoc|cargo-nextest`, Installed: `registry/src`, Generated: `target`,
 			Artifacts: `(?:^|/)target/package/[^/]+\.crate$`, Locks: []string{"Cargo.lock"},
 		},
+		Variables: tooling.Variables{Certificates: []string{"CARGO_HTTP_CAINFO"}},
 		Errors: []tooling.ErrorLine{
 			{Hint: "error", Pattern: `^error(?:\[E\d+\]|: (?:failed to (?:select|parse|download|get|run|load)|linker|package|rustc))`, Follows: 1},
 			{Hint: "panic", Pattern: `^thread '.*panicked at`, Follows: 1},

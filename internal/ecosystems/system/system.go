@@ -59,7 +59,8 @@ func Describe() tooling.Description {
 			Coverage:  `(?i)(?:^|/)(?:[^/]*(?:cobertura|coverage)[^/]*\.xml|lcov[^/]*\.info|[^/]*\.lcov|[^/]*cover[^/]*\.(?:out|txt|cov|info))$`,
 		},
 		Variables: tooling.Variables{
-			Steering: `CONDA|MAMBA|GIT_|PERL5|CC$|CXX$|(C|CXX|CPP|LD)FLAGS$|CPATH$|LIBRARY_PATH$|\w*_PROXY$|LD_|BASH|SHELL|ENV$|IFS$|PS4$|PATH$|HOME$|XDG_|SAG_|GITHUB_(ENV|PATH|OUTPUT)$`,
+			Certificates: []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY"},
+			Steering:     `CONDA|MAMBA|GIT_|PERL5|CC$|CXX$|(C|CXX|CPP|LD)FLAGS$|CPATH$|LIBRARY_PATH$|\w*_PROXY$|LD_|BASH|SHELL|ENV$|IFS$|PS4$|PATH$|HOME$|XDG_|SAG_|GITHUB_(ENV|PATH|OUTPUT)$`,
 			Harmless: map[string]tooling.Pattern{
 				"TZ": `[\w/+-]+`, "LANG": `[\w.@-]+`, "LC_ALL": `[\w.@-]+`,
 				"CFLAGS":   `(-W[\w=-]+|-I/usr/include/[\w/+-]+|-std=\w+|-fcommon|-O\d| )*`,
