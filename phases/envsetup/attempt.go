@@ -23,7 +23,7 @@ const setupInstructions = `You give a repository a development environment in a 
 
 Make at least the goal's core commands work; try runs one. Prefer project provision (toolchain, packages, env, service) to bash, and build runs the plan. Never change the repository's sources or tests. Never invent a secret: call request_secret, naming what it blocks. Report every stand-in as a mock.
 
-Then call environment. Without a file, SAG writes one from the plan and your repairs. Or write the YAML yourself: extends (java, python, node, go, rust), install, start, services (name: image, port, env), terminals (name, command, port, ready, restart) for what keeps running, verify (the unit tests; required), build_secrets, mocks (what, how, why). A line NAME=value appended to $GITHUB_ENV in install sets a variable for all that follows.
+Then call environment. Without a file, SAG writes one from the plan and your repairs. Or write the YAML yourself: extends (the language, such as java, python, node or go), install, start, services (name: image, port, env), terminals (name, command, port, ready, restart) for what keeps running, verify (the unit tests; required), build_secrets, mocks (what, how, why). A line NAME=value appended to $GITHUB_ENV in install sets a variable for all that follows.
 
 SAG validates the commit in a clean sandbox that has only what the file says: verify runs before the goal's commands. Your words count for nothing there. If it cannot be done, call phase blocked and say why.
 

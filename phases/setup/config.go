@@ -59,7 +59,8 @@ type Config struct {
 	Actor  string
 	Actors []phases.Actor
 	Models Models
-	// Tools and Gates are added to the standard ones. Ecosystems, if set, replace the standard ones.
+	// Tools and Gates are added to the standard ones. Ecosystems, if set, replace the standard ones
+	// in planning; the built-in toolchains, runners and guards stay.
 	Tools      []phases.Tool
 	Gates      []phases.Gate
 	Ecosystems []ecosystem.Ecosystem
@@ -112,5 +113,5 @@ func (c Config) console() io.Writer {
 
 // Rules returns what the Config allows of environments and services.
 func (c Config) Rules() recipe.Rules {
-	return recipe.Rules{Named: c.Environments, ServiceImages: append([]string{"postgres", "redis"}, c.ServiceImages...)}
+	return recipe.Rules{Ecosystems: ecosystem.NewSet(c.Ecosystems), Named: c.Environments, ServiceImages: append([]string{"postgres", "redis"}, c.ServiceImages...)}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/sandbox"
 )
 
@@ -54,7 +55,7 @@ func (p *Place) Command(ctx context.Context, argv ...string) (command sandbox.Co
 	}
 	if p.Evidence != nil && p.Evidence.Pass.Checkout != nil {
 		command.Dir = p.Evidence.Pass.Checkout.Path
-		command.Env, err = phases.Environment(ctx, p.Workspace, p.Evidence)
+		command.Env, err = phases.Environment(ctx, p.Workspace, p.Evidence, ecosystem.NewSet(p.config.Ecosystems))
 	}
 	if err == nil && p.entered == "" && p.Info().Cache != "" {
 		// File times lag the clock by up to a tick.

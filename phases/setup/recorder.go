@@ -67,7 +67,7 @@ func (s *Session) observe(ctx context.Context, agent recorder.Agent) error {
 	} else if len(a.Steps) == 0 {
 		return nil
 	}
-	env, err := phases.Environment(ctx, s.ws, s.Evidence())
+	env, err := phases.Environment(ctx, s.ws, s.Evidence(), s.Ecosystems())
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/planner"
 	"github.com/sag/sag/phases/tools"
 	"github.com/sag/sag/report"
@@ -156,12 +157,18 @@ func (s *Session) wire() (phases.Config, error) {
 	case start.Actor == "model":
 		s.actors, start.Model = []phases.Actor{model}, c.Models.Name
 	case start.Actor == "planner" || model == nil:
-		s.actors = []phases.Actor{planner.Actor{Ecosystems: c.Ecosystems}}
+		s.actors = []phases.Actor{planner.Actor{}}
 	default:
-		s.actors, start.Model = []phases.Actor{planner.Actor{Ecosystems: c.Ecosystems}, model}, c.Models.Name
+		s.actors, start.Model = []phases.Actor{planner.Actor{}, model}, c.Models.Name
+	}
+	set := ecosystem.NewSet(c.Ecosystems)
+	if c.Ecosystems != nil {
+		if err := set.Check(); err != nil {
+			return phases.Config{}, fmt.Errorf("Config.Ecosystems: %w", err)
+		}
 	}
 	return phases.Config{
-		Start: start, Tools: slices.Concat(tools.All(), modelTools, c.Tools), Gates: c.Gates, Budgets: c.Budgets,
+		Ecosystems: set, Start: start, Tools: slices.Concat(tools.All(), modelTools, c.Tools), Gates: c.Gates, Budgets: c.Budgets,
 		ServiceImages: c.Rules().ServiceImages, Signer: c.Signer, Reporter: report.Write,
 	}, nil
 }
