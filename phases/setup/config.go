@@ -101,6 +101,7 @@ func (c Config) network() network.Config {
 	if c.Network.Refused == nil {
 		c.Network.Refused = func(_ sandbox.Info, message string) { fmt.Fprintln(c.console(), message) }
 	}
+	c.Network.Ecosystems = ecosystem.NewSet(c.Ecosystems)
 	return c.Network
 }
 

@@ -30,7 +30,7 @@ func install(id, command string) ledger.Step {
 	return ledger.Step{ID: id, Role: ledger.RoleInstall, Cwd: ".", Command: command}
 }
 
-// openSteps opens a run of the steps on a folder with a file "level", which holds 0, and a .env.example.
+// openSteps opens a run of the steps on a folder with a file "level", which holds 0, a .env.example and a README.
 func openSteps(ctx context.Context, t *testing.T, config setup.Config, steps ...ledger.Step) *bench {
 	t.Helper()
 	return openPlans(ctx, t, config, ledger.Plan{Steps: steps})
@@ -39,7 +39,8 @@ func openSteps(ctx context.Context, t *testing.T, config setup.Config, steps ...
 func openPlans(ctx context.Context, t testing.TB, config setup.Config, plans ...ledger.Plan) *bench {
 	t.Helper()
 	folder := filepath.Join(t.TempDir(), "gauge")
-	err := errors.Join(os.Mkdir(folder, 0o755), os.WriteFile(folder+"/level", []byte("0\n"), 0o644), os.WriteFile(folder+"/.env.example", []byte("MODE=test\n"), 0o644))
+	err := errors.Join(os.Mkdir(folder, 0o755), os.WriteFile(folder+"/level", []byte("0\n"), 0o644), os.WriteFile(folder+"/.env.example", []byte("MODE=test\n"), 0o644),
+		os.WriteFile(folder+"/README.md", []byte("To test:\r\n\r\n    $ python runtests.py all\r\n"), 0o644))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -228,6 +229,34 @@ func TestAnActorsFileOrVariableCapsUnlessItIsHarmless(t *testing.T) {
 			b.call(c.tool, c.arguments, map[ci.Verdict]string{ci.Partial: "cannot be success", ci.Success: "kept as a repair"}[c.verdict])
 			if card := b.ends(c.verdict, 2, name); card.Tests.Passed != 1 {
 				t.Errorf("the repair did not work: %+v", card.Tests)
+			}
+		})
+	}
+}
+
+func TestAGuessThatRanNoTestMayBeReplacedByWhatTheRepositoryShows(t *testing.T) {
+	guess := ledger.Step{ID: "test", Role: ledger.RoleTest, Cwd: ".", Command: "exit 5"}
+	for name, c := range map[string]struct {
+		plan    ledger.Plan
+		command string
+		weakens bool
+	}{
+		"shown":           {ledger.Plan{Basis: ledger.BasisManifests, Steps: []ledger.Step{guess}}, "python runtests.py all", false},
+		"narrower":        {ledger.Plan{Basis: ledger.BasisManifests, Steps: []ledger.Step{guess}}, "python runtests.py", true},
+		"CI's own":        {ledger.Plan{Basis: ledger.BasisWorkflow, Steps: []ledger.Step{guess}}, "python runtests.py all", true},
+		"a test that ran": {ledger.Plan{Basis: ledger.BasisManifests, Steps: []ledger.Step{check("test", "false")}}, "python runtests.py all", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := openPlans(t.Context(), t, setup.Config{}, c.plan)
+			b.call("build", `{}`, "exit")
+			amend := func(command string) bool {
+				b.call("project", `{"action":"amend","reason":"r","step":{"id":"test","command":"`+command+`"}}`, "rewrote")
+				all := b.Evidence().Amendments
+				return all[len(all)-1].Weakens
+			}
+			if got := amend(c.command); got != c.weakens || !got && !amend("pytest -k easy") {
+				t.Errorf("%+v", b.Evidence().Amendments)
 			}
 		})
 	}

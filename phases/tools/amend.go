@@ -42,7 +42,7 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 	}
 	e := run.Evidence()
 	if args.Step != nil {
-		amendment, err := amendStep(run.Ecosystems(), e, *args.Step)
+		amendment, err := amendStep(run.Ecosystems(), e, run.Source().FS(), *args.Step)
 		if err != nil {
 			return phases.Refuse("%v", err), nil
 		}
@@ -69,8 +69,8 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 }
 
 // amendStep returns the plan with one step added, rewritten or removed.
-func amendStep(set *tooling.Set, e *ci.Evidence, args stepArgs) (*ledger.PlanAmended, error) {
-	amendment := &ledger.PlanAmended{Plan: *e.Plan}
+func amendStep(set *tooling.Set, e *ci.Evidence, files fs.FS, args stepArgs) (*ledger.PlanAmended, error) {
+	amendment, source := &ledger.PlanAmended{Plan: *e.Plan}, byActor
 	steps := slices.Clone(e.Plan.Steps)
 	step := ledger.Step{ID: fmt.Sprintf("added-%d", len(e.Amendments)+1), Role: cmp.Or(args.Role, ledger.RoleInstall), Cwd: "."}
 	if args.Role == "" && onlyTests(set, args.Command) {
@@ -85,7 +85,12 @@ func amendStep(set *tooling.Set, e *ci.Evidence, args stepArgs) (*ledger.PlanAme
 	case at >= 0:
 		step, steps = steps[at], slices.Delete(slices.Clone(steps), at, at+1)
 		// An install step, or one of the Actor's own, may be put right as long as it never ran a test.
-		amendment.Weakens = step.Role != ledger.RoleInstall && !step.Added || ranTests(e, step.ID)
+		amendment.Weakens = step.Role != ledger.RoleInstall && step.Source != byActor || ranTests(e, step.ID)
+		if dir := path.Clean(cmp.Or(args.Cwd, step.Cwd)); amendment.Weakens && args.Command != "" && dir == step.Cwd && fruitlessGuess(e, step) {
+			if shown := whereShown(files, dir, args.Command); shown != "" {
+				amendment.Weakens, source = false, shown
+			}
+		}
 		amendment.What = fmt.Sprintf("rewrote the %s step `%s`", step.Role, text.Clip(step.Command, 80))
 	default:
 		at = insertionPoint(e, step.Role)
@@ -99,7 +104,7 @@ func amendStep(set *tooling.Set, e *ci.Evidence, args stepArgs) (*ledger.PlanAme
 		return amendment, nil
 	}
 
-	step.Command, step.Cwd, step.Source, step.Added, step.Runners = args.Command, path.Clean(cmp.Or(args.Cwd, step.Cwd)), "an Actor", true, nil
+	step.Command, step.Cwd, step.Source, step.Added, step.Runners = args.Command, path.Clean(cmp.Or(args.Cwd, step.Cwd)), source, true, nil
 	if strings.ContainsRune(step.Command+step.Cwd, 0) {
 		return nil, errors.New("a step cannot hold a NUL character")
 	}

@@ -38,7 +38,7 @@ func TestAmendments(t *testing.T) {
 		test("pytest --rootdir=/tmp -p easy test"):                "own tests",
 	} {
 		var got string
-		if amendment, err := amendStep(builtin.Set(), e, args); err != nil {
+		if amendment, err := amendStep(builtin.Set(), e, nil, args); err != nil {
 			got = err.Error()
 		} else {
 			for _, step := range amendment.Plan.Steps {

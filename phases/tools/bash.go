@@ -23,7 +23,7 @@ func Bash() phases.Tool {
 	return phases.TypedTool[bashArgs]{
 		Name: "bash",
 		Description: "Run a command in the checkout, unprivileged, with the steps' environment. Its variables and processes end with it. " +
-			"One that changes files and exits 0 is kept as a repair.",
+			"One that changes files and exits 0 is kept as a repair. A file that it adds to the checkout or changes there rules out success, but for a folder or a copied template.",
 		Describe: func(_ *phases.Run, args bashArgs) string { return args.Command },
 		Do: func(ctx context.Context, run *phases.Run, _ phases.Call, args bashArgs) (phases.Result, error) {
 			if strings.ContainsRune(args.Command, 0) {

@@ -24,7 +24,7 @@ type projectArgs struct {
 	Env        map[string]string `json:"env,omitempty"`
 	Service    *serviceArgs      `json:"service,omitempty"`
 	Cell       string            `json:"cell,omitempty" jsonschema_description:"another cell of the CI"`
-	Step       *stepArgs         `json:"step,omitempty" jsonschema_description:"a step to add; with an id, it replaces that step, or removes it if the command is empty"`
+	Step       *stepArgs         `json:"step,omitempty" jsonschema_description:"a step to add; with an id, it replaces that step, or removes it if the command is empty. Replacing a build or test step rules out success, unless it came from the manifests, ran no test, and the repository shows the new command word for word"`
 	Drop       []int64           `json:"drop,omitempty" jsonschema_description:"numbers of repairs"`
 	Reason     string            `json:"reason,omitempty"`
 }
