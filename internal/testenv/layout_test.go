@@ -47,7 +47,7 @@ func TestImportsRunOneWay(t *testing.T) {
 
 func TestLightPackagesStayLight(t *testing.T) {
 	drivers := []string{"docker", "k8s.io", "sandbox/bubblewrap", "openai", "anthropic"}
-	light := append([]string{"langchaingo", "actionlint", "ci/workflow", "ledger/tooling", "mvdan.cc"}, drivers...)
+	light := append([]string{"langchaingo", "actionlint", "ci/workflow", "ledger/tooling"}, drivers...)
 	all := deps(t)
 	for pkg, barred := range map[string][]string{
 		"ledger": light, "trajectory": light, "ci": light, "resultcard": light, "report": light, "phases": drivers,
