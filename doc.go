@@ -3,7 +3,7 @@
 // record that proves what happened.
 //
 // Three ideas shape it. The repository's own CI says how it is built, so a planner reads that, and
-// a model is called only for what the planner cannot mend. Only evidence counts: the plan is frozen
+// a model is called only for what the planner cannot fix. Only evidence counts: the plan is frozen
 // first, every command gets a receipt, and no claim moves the verdict. And there is one record, of
 // which every view is a fold.
 //

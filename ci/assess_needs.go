@@ -60,7 +60,7 @@ func addToolchain(plan *ledger.Plan, tool ledger.Toolchain, beside bool) {
 		}
 		return
 	}
-	// The one that was in front goes, so that a version that cannot be had stops nothing.
+	// The one that was first on PATH goes, so that a version that is not available stops nothing.
 	for i, old := range slices.Backward(plan.Toolchains) {
 		if old.Name == tool.Name {
 			plan.Toolchains = slices.Delete(plan.Toolchains, i, i+1)

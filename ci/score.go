@@ -30,7 +30,7 @@ type Score struct {
 	Actor     string            `json:"actor,omitempty"`
 	Model     string            `json:"model,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
-	// TaskSHA256 is the task's digest; the other two hash the files as they were handed in.
+	// TaskSHA256 is the task's digest; the other two hash the files as they were given.
 	TaskSHA256         string `json:"task_sha256,omitempty"`
 	TargetSHA256       string `json:"target_sha256,omitempty"`
 	RequirementsSHA256 string `json:"requirements_sha256,omitempty"`

@@ -98,7 +98,7 @@ type Step struct {
 	Runners []string `json:"runners,omitempty"`
 	// Reports lists further places of JUnit reports, as patterns relative to the checkout.
 	Reports []string `json:"reports,omitempty"`
-	// Toolchains says which version is in front where the plan has several of one name.
+	// Toolchains says which version is first on PATH where the plan has several of one name.
 	// Without an entry, that is the last in the plan.
 	Toolchains []Toolchain `json:"toolchains,omitempty"`
 	// Testless is set when the step is known to run no tests.
@@ -260,7 +260,7 @@ type Repair struct {
 	// A repair in force that is recorded again with a Problem is withdrawn.
 	Problem string `json:"problem,omitempty"`
 
-	// Toolchain goes in front of others of its name, or with Beside is only registered next
+	// Toolchain goes on PATH before others of its name, or with Beside is only registered next
 	// to them. For RepairWrapper it is what stands in for the repository's wrapper script.
 	Toolchain *Toolchain        `json:"toolchain,omitempty"`
 	Beside    bool              `json:"beside,omitempty"`

@@ -13,7 +13,7 @@ type Owner string
 
 // The owners of a miss.
 const (
-	// OwnerProject is the repository: it cannot be had, has no tests, or fails by itself.
+	// OwnerProject is the repository: it is not available, has no tests, or fails by itself.
 	OwnerProject Owner = "project"
 	// OwnerAgent is the arm: SAG's planner, a model or another agent.
 	OwnerAgent Owner = "agent"

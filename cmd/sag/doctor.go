@@ -21,7 +21,7 @@ func doctorCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var checks []setup.Check
 			if config, err := a.config(""); err != nil {
-				checks = []setup.Check{{Name: "settings", Health: setup.Broken, Detail: err.Error(), Advice: "Correct that, and run `sag doctor` again."}}
+				checks = []setup.Check{{Name: "settings", Health: setup.CheckFailed, Detail: err.Error(), Advice: "Correct that, and run `sag doctor` again."}}
 			} else {
 				checks = config.Doctor(cmd.Context())
 			}

@@ -20,7 +20,7 @@ import (
 	"github.com/sag/sag/sandbox"
 )
 
-// A draft is what a set-up hands in, and what became of it.
+// A draft is what a set-up submits, and what became of it.
 type draft struct {
 	// files are what the commit writes.
 	files map[string]string

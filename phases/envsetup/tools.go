@@ -61,8 +61,8 @@ func (a *attempt) tools(standard []phases.Tool) []phases.Tool {
 					return phases.Refuse("%v", err), ctx.Err()
 				}
 				a.handed = d
-				run.Block("the environment file was handed in")
-				return phases.Result{OK: true, Summary: "handed in", Text: d.files[recipe.EnvironmentFile]}, nil
+				run.Block("the environment file was submitted")
+				return phases.Result{OK: true, Summary: "submitted", Text: d.files[recipe.EnvironmentFile]}, nil
 			},
 		})
 }

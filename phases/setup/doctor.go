@@ -20,13 +20,13 @@ import (
 // Health is how a Check came out.
 type Health string
 
-// Untried means that trying would take a download or tokens, Ailing that some runs may fail, and
-// Broken that SAG cannot run as it is set up.
+// CheckNotTried means that trying would take a download or tokens, CheckWarning that some runs may fail, and
+// CheckFailed that SAG cannot run as it is set up.
 const (
-	Healthy Health = "ok"
-	Untried Health = "not_tried"
-	Ailing  Health = "warning"
-	Broken  Health = "failed"
+	CheckOK       Health = "ok"
+	CheckNotTried Health = "not_tried"
+	CheckWarning  Health = "warning"
+	CheckFailed   Health = "failed"
 )
 
 // A Check is one thing that Doctor looked at. It holds no credential.
@@ -40,7 +40,7 @@ type Check struct {
 
 // String returns the check as one line for a terminal.
 func (c Check) String() string {
-	mark := map[Health]string{Healthy: "✓", Untried: "?", Ailing: "!", Broken: "✗"}[c.Health]
+	mark := map[Health]string{CheckOK: "✓", CheckNotTried: "?", CheckWarning: "!", CheckFailed: "✗"}[c.Health]
 	if c.Advice != "" {
 		c.Detail += " → " + c.Advice
 	}
@@ -56,17 +56,17 @@ func (c Config) Doctor(ctx context.Context) []Check {
 	findings, err := network.Check(ctx, c.network())
 	checks := []Check{checkGit(ctx), checkFolder("cache", c.CacheFolder(), "SAG_CACHE_DIR"), checkFolder("logs", c.logDir(), "SAG_LOG_DIR")}
 	if err != nil {
-		checks = append(checks, Check{"network", Broken, err.Error(), "Correct that setting; docs/networks.md describes them."})
+		checks = append(checks, Check{"network", CheckFailed, err.Error(), "Correct that setting; docs/networks.md describes them."})
 		c.Network = network.Config{Env: map[string]string{}} // so that the drivers can still be checked
 	}
 	checks = append(checks, c.checkDrivers(ctx)...)
 	for _, f := range findings {
-		check := Check{f.Name, Healthy, f.Detail, f.Advice}
+		check := Check{f.Name, CheckOK, f.Detail, f.Advice}
 		// A repository serves some projects, and the proxy and certificates all.
 		if f.Advice != "" && (f.Name == "mirror" || f.Name == "repository") {
-			check.Health = Ailing
+			check.Health = CheckWarning
 		} else if f.Advice != "" {
-			check.Health = Broken
+			check.Health = CheckFailed
 		}
 		checks = append(checks, check)
 	}
@@ -76,9 +76,9 @@ func (c Config) Doctor(ctx context.Context) []Check {
 func checkGit(ctx context.Context) Check {
 	version, err := exec.CommandContext(ctx, "git", "--version").Output()
 	if err != nil {
-		return Check{"git", Broken, err.Error(), "Install git."}
+		return Check{"git", CheckFailed, err.Error(), "Install git."}
 	}
-	return Check{"git", Healthy, strings.TrimPrefix(strings.TrimSpace(string(version)), "git version "), ""}
+	return Check{"git", CheckOK, strings.TrimPrefix(strings.TrimSpace(string(version)), "git version "), ""}
 }
 
 // checkFolder tries a folder, or the one in which it would be made.
@@ -90,12 +90,12 @@ func checkFolder(name, dir, setting string) Check {
 	}
 	probe, err := os.MkdirTemp(nearest, ".sag-doctor-")
 	if err != nil {
-		return Check{name, Broken, fmt.Sprintf("%s cannot be written: %v", dir, cmp.Or(errors.Unwrap(err), err)), "Set " + setting + " to a folder of yours."}
+		return Check{name, CheckFailed, fmt.Sprintf("%s cannot be written: %v", dir, cmp.Or(errors.Unwrap(err), err)), "Set " + setting + " to a folder of yours."}
 	}
 	os.Remove(probe)
 	free, err := freeBytes(nearest)
 	if err != nil {
-		return Check{name, Healthy, dir, ""}
+		return Check{name, CheckOK, dir, ""}
 	}
 	return room(Check{Name: name, Detail: dir}, free, "Free some room, or set "+setting+" to a folder on another disk.")
 }
@@ -104,17 +104,17 @@ func room(check Check, free int64, advice string) Check {
 	check.Detail += ", " + text.Bytes(free) + " free"
 	switch {
 	case free < leastRoom:
-		check.Health, check.Advice = Broken, advice
+		check.Health, check.Advice = CheckFailed, advice
 	case free < enoughRoom:
-		check.Health, check.Advice = Ailing, advice
+		check.Health, check.Advice = CheckWarning, advice
 	default:
-		check.Health = Healthy
+		check.Health = CheckOK
 	}
 	return check
 }
 
 // checkDrivers tries each driver that the Config allows. A run takes the first that can make a
-// workspace, so only that one can be Broken, or all if none can.
+// workspace, so only that one can be CheckFailed, or all if none can.
 func (c Config) checkDrivers(ctx context.Context) (checks []Check) {
 	names, chosen := c.driverNames(), -1
 	for i, name := range names {
@@ -127,7 +127,7 @@ func (c Config) checkDrivers(ctx context.Context) (checks []Check) {
 		if chosen < 0 || i == chosen || check.Advice == "" {
 			continue
 		}
-		checks[i].Health, checks[i].Advice = Ailing, "Runs use "+names[chosen]+", so nothing needs doing."
+		checks[i].Health, checks[i].Advice = CheckWarning, "Runs use "+names[chosen]+", so nothing needs doing."
 		if check.Advice != chooseAnother {
 			checks[i].Advice = "Runs use " + names[chosen] + ". To have this one too: " + check.Advice
 		}
@@ -159,7 +159,7 @@ func (c Config) checkDriver(ctx context.Context, name string) (check Check, usab
 		facts, err = c.tryWorkspace(ctx, driver)
 	}
 	if pending, ok := errors.AsType[announcement](context.Cause(ctx)); ok {
-		return Check{name, Untried, fmt.Sprintf("not tried; the first run sets it up (%q)", string(pending)), ""}, true
+		return Check{name, CheckNotTried, fmt.Sprintf("not tried; the first run sets it up (%q)", string(pending)), ""}, true
 	}
 	var version string
 	var free int64
@@ -167,9 +167,9 @@ func (c Config) checkDriver(ctx context.Context, name string) (check Check, usab
 		_, err = fmt.Sscan(string(facts), &version, &free)
 	}
 	if fault, ok := errors.AsType[*sandbox.HostError](err); ok {
-		return Check{name, Broken, fault.Problem, fault.Remedy}, false
+		return Check{name, CheckFailed, fault.Problem, fault.Remedy}, false
 	} else if err != nil {
-		return Check{name, Broken, err.Error(), chooseAnother}, false
+		return Check{name, CheckFailed, err.Error(), chooseAnother}, false
 	}
 	return room(Check{Name: name, Detail: "runs micromamba " + version}, free, "Free some room; `sag list` shows the workspaces that `sag remove` can delete."), true
 }
@@ -193,16 +193,16 @@ func (c Config) checkModel() Check {
 	description, err := c.Models.describe()
 	switch {
 	case err != nil:
-		return Check{"model", Broken, err.Error(), advice}
+		return Check{"model", CheckFailed, err.Error(), advice}
 	case description == "" && c.Actor == "model":
-		return Check{"model", Broken, "SAG_ACTOR is model, and none is named", advice}
+		return Check{"model", CheckFailed, "SAG_ACTOR is model, and none is named", advice}
 	case description == "":
-		return Check{"model", Healthy, "none; the planner works alone", ""}
+		return Check{"model", CheckOK, "none; the planner works alone", ""}
 	}
-	return Check{"model", Untried, description + "; not called, so its key was not tried", ""}
+	return Check{"model", CheckNotTried, description + "; not called, so its key was not tried", ""}
 }
 
 // Ready reports whether SAG can run, going by Doctor's checks.
 func Ready(checks []Check) bool {
-	return !slices.ContainsFunc(checks, func(c Check) bool { return c.Health == Broken })
+	return !slices.ContainsFunc(checks, func(c Check) bool { return c.Health == CheckFailed })
 }

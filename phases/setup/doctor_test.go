@@ -47,8 +47,8 @@ func TestDoctorNamesEachFault(t *testing.T) {
 }
 
 func TestDoctorJudgesRoom(t *testing.T) {
-	for free, want := range map[int64]Health{0: Broken, 1e9: Ailing, 1e11: Healthy} {
-		if got := room(Check{}, free, "advice"); got.Health != want || (got.Advice == "") != (want == Healthy) {
+	for free, want := range map[int64]Health{0: CheckFailed, 1e9: CheckWarning, 1e11: CheckOK} {
+		if got := room(Check{}, free, "advice"); got.Health != want || (got.Advice == "") != (want == CheckOK) {
 			t.Errorf("%d bytes: %+v", free, got)
 		}
 	}
@@ -59,7 +59,7 @@ func TestDoctorDownloadsNothing(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	cache := t.TempDir()
 	check, answers := Config{CacheDir: cache}.checkDriver(t.Context(), "bubblewrap")
-	if fetched, _ := filepath.Glob(filepath.Join(cache, "micromamba", "*")); !answers || check.Health != Untried || !strings.Contains(check.Detail, "the first run sets it up") || fetched != nil {
+	if fetched, _ := filepath.Glob(filepath.Join(cache, "micromamba", "*")); !answers || check.Health != CheckNotTried || !strings.Contains(check.Detail, "the first run sets it up") || fetched != nil {
 		t.Errorf("%+v; fetched %v", check, fetched)
 	}
 }

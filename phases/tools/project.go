@@ -18,7 +18,7 @@ import (
 type projectArgs struct {
 	Action     string            `json:"action" jsonschema:"enum=clone,enum=provision,enum=analyze,enum=amend,enum=retry,enum=reset"`
 	Toolchain  string            `json:"toolchain,omitempty" jsonschema_description:"e.g. java 17"`
-	Beside     bool              `json:"beside,omitempty" jsonschema_description:"keep the current version in front"`
+	Beside     bool              `json:"beside,omitempty" jsonschema_description:"keep the current version first on PATH"`
 	ForWrapper bool              `json:"for_wrapper,omitempty" jsonschema_description:"use it in place of mvnw or gradlew"`
 	Packages   []string          `json:"packages,omitempty" jsonschema_description:"apt:NAME, conda:NAME, pip:NAME or npm:NAME"`
 	Env        map[string]string `json:"env,omitempty"`
