@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A Reader reads the files of one CI system. It runs nothing, and the files are untrusted.
@@ -46,6 +47,8 @@ type Checkout struct {
 	Repository ledger.Repository
 	// Workspace is the folder that the files will have in the sandbox.
 	Workspace string
+	// Ecosystems has the setup actions and images. Nil means the built-in ones.
+	Ecosystems *tooling.Set
 }
 
 // Read calls a reader, and fills in the fields that readers may leave empty.

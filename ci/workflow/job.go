@@ -232,7 +232,7 @@ func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
 	if job.Container != nil {
 		maps.Copy(w.env, s.variables(job.Container.Env))
 		cell.Container = plain(s.string(job.Container.Image))
-		cell.Wants = imageWants(cell.Container)
+		cell.Wants = r.imageWants(cell.Container)
 	}
 	s.contexts["job"] = object{"status": "success", "services": r.services(s, job, cell)}
 	cell.Env = runnerEnv(s.contexts["github"])

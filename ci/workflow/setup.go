@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 )
@@ -14,8 +13,8 @@ import (
 // setup fills in what a step's action provides, and returns the outputs that follow from that.
 func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[string]string) map[string]string {
 	var action tooling.Action
-	if at := slices.IndexFunc(builtin.Set().Actions, func(a tooling.Action) bool { return strings.Contains(" "+a.Names+" ", " "+step.Uses+" ") }); at >= 0 {
-		action, step.Known = builtin.Set().Actions[at], inputs["action"] == nil // an action that retries another hides it
+	if at := slices.IndexFunc(w.set.Actions, func(a tooling.Action) bool { return strings.Contains(" "+a.Names+" ", " "+step.Uses+" ") }); at >= 0 {
+		action, step.Known = w.set.Actions[at], inputs["action"] == nil // an action that retries another hides it
 	}
 	s := &scope{reader: w.reader, contexts: object{"inputs": inputs, "ref": ref}}
 	text := func(expression string) string {
@@ -28,7 +27,7 @@ func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[
 		return ""
 	}
 	produced := map[string]string{}
-	for _, tool := range builtin.Set().Toolchains {
+	for _, tool := range w.set.Toolchains {
 		name := tool.Name
 		if !tool.Input && name != action.Toolchain {
 			continue
@@ -83,8 +82,8 @@ func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[
 }
 
 // imageWants returns the toolchains that a container image stands for.
-func imageWants(image string) (wants []Want) {
-	for _, tool := range builtin.Set().Toolchains {
+func (r *reader) imageWants(image string) (wants []Want) {
+	for _, tool := range r.set.Toolchains {
 		if tool.Image.Match(image) {
 			wants = append(wants, Want{Name: tool.Name, Spec: tool.Image.Find(image)})
 		}

@@ -18,7 +18,9 @@ import (
 	"github.com/rhysd/actionlint"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // Folder is where GitHub looks for workflows.
@@ -82,6 +84,7 @@ func (Reader) Read(checkout pipeline.Checkout) (jobs []pipeline.Job, notes []str
 }
 
 type reader struct {
+	set       *tooling.Set
 	fsys      fs.FS
 	repo      ledger.Repository
 	workspace string
@@ -100,7 +103,7 @@ type reader struct {
 }
 
 func newReader(c pipeline.Checkout) *reader {
-	return &reader{fsys: c.FS, repo: c.Repository, workspace: c.Workspace, files: map[string]*file{}, patterns: map[string]bool{}, parsed: map[string]actionlint.ExprNode{}}
+	return &reader{set: builtin.Or(c.Ecosystems), fsys: c.FS, repo: c.Repository, workspace: c.Workspace, files: map[string]*file{}, patterns: map[string]bool{}, parsed: map[string]actionlint.ExprNode{}}
 }
 
 // Limits on the whole reading, so that workflows which multiply each other end quickly.

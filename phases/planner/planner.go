@@ -40,7 +40,7 @@ func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ec
 	top := tooling.Project{FS: fsys, Dir: ".", Date: repo.CommitTime, Set: ecosystem.NewSet(ecosystems)}.Cached()
 	return &repository{
 		top: top, commands: classify.New(top, workspace),
-		readers: readers, checkout: pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace},
+		readers: readers, checkout: pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace, Ecosystems: top.Set},
 		edits: map[[3]string]classify.Rewritten{}, needs: map[[3]string]*ledger.Plan{},
 	}
 }
