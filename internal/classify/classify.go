@@ -40,7 +40,7 @@ func New(top tooling.Project, workspace string) *Classifier {
 	k := &Classifier{top: top, workspace: workspace, known: map[[3]string]tooling.CommandInfo{}}
 	// Of several purposes that fit a command, the first of these decides.
 	for _, purpose := range []tooling.Purpose{
-		tooling.Prints, tooling.Provides, tooling.Publishes, tooling.Installs, tooling.Lints, tooling.Documents, tooling.Tests, tooling.Builds, tooling.Unclear, tooling.Prepares,
+		tooling.Prints, tooling.Provides, tooling.Publishes, tooling.Installs, tooling.Tests, tooling.Lints, tooling.Documents, tooling.Builds, tooling.Unclear, tooling.Prepares,
 	} {
 		all := tooling.CommandRule{Purpose: purpose}
 		for _, rule := range top.Set.Commands {
@@ -146,6 +146,9 @@ func (k *Classifier) examine(c tooling.Command, calls []tooling.Call) tooling.Co
 	}
 	d := tooling.CommandInfo{Programs: []string{path.Base(words[0])}}
 	for _, rule := range k.rules {
+		if rule.Purpose == tooling.Publishes && staysLocal(words) {
+			continue
+		}
 		if !slices.ContainsFunc(calls, tests) && (rule.Line.Match(c.Line) || rule.Starts.Match(c.Line)) {
 			if d.Purpose = rule.Purpose; d.Purpose == tooling.Provides {
 				d.Provisions = []string{c.Line}
@@ -160,6 +163,15 @@ func (k *Classifier) examine(c tooling.Command, calls []tooling.Call) tooling.Co
 		d.Add(k.scripted(c, words))
 	}
 	return d
+}
+
+const loopback tooling.Pattern = `^(?:https?://)?(?:localhost|127\.0\.0\.1|\[::1\])(?::[\w${}]+)?(?:[/?]|$)`
+
+// staysLocal reports whether a command is a request whose only address is the sandbox's own.
+func staysLocal(words []string) bool {
+	const address tooling.Pattern = `://|^[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:/|$)|^\$|^(?:-[xK]|--(?:proxy|config|resolve|connect-to))$`
+	return (words[0] == "curl" || words[0] == "wget") && slices.ContainsFunc(words, loopback.Match) &&
+		!slices.ContainsFunc(words, func(word string) bool { return address.Match(word) && !loopback.Match(word) })
 }
 
 // called says what a runner's call does.
@@ -208,14 +220,16 @@ const shellScript tooling.Pattern = `^#!.*\b(?:ba|z|da)?sh\b`
 func scriptFile(c tooling.Command, file string, args []string) tooling.CommandInfo {
 	d, name := tooling.CommandInfo{Purpose: tooling.Unclear}, path.Base(file)
 	kind := slices.IndexFunc(c.Set.Scripts, func(s tooling.Script) bool { return s.Inspect != nil && s.Extension == path.Ext(file) })
-	if shellScript.Match(c.Read(file)) || path.Ext(file) == ".sh" {
+	// A name does not explain the unknown commands of a script that was read, unless it says that they publish.
+	read := shellScript.Match(c.Read(file)) || path.Ext(file) == ".sh"
+	if read {
 		if d = c.Within(c.Dir, c.Read(file)); d.Purpose < tooling.Provides {
 			d.Purpose = tooling.Unclear
 		}
 	} else if kind >= 0 {
 		d = c.Set.Scripts[kind].Inspect(c.Project, file)
 	}
-	if named := tooling.PurposeOf(name); d.Purpose < tooling.Publishes && named != tooling.Unclear && !tooling.TestName.Match(file) {
+	if named := tooling.PurposeOf(name); d.Purpose < tooling.Publishes && named != tooling.Unclear && !tooling.TestName.Match(file) && (!read || d.Purpose != tooling.Unclear || named == tooling.Publishes) {
 		d.Purpose = named
 	}
 	// A script in a tests folder may only prepare them, so there it must also show a runner.

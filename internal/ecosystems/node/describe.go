@@ -72,7 +72,8 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "bahmutov/npm-install", Run: `hashFiles('yarn.lock') && 'yarn --frozen-lockfile' || hashFiles('package-lock.json') && 'npm ci' || 'npm install'`, Cwd: "inputs.working-directory"},
 			{Names: "borales/actions-yarn", Run: `format('yarn {0}', inputs.cmd)`, Cwd: "inputs.dir"},
 		},
-		Cells: tooling.Cells{Subset: ` (?:--shard\S*|--filter|--testPathPatterns?|--only-changed|--changed\S*)(?: |=|$)`},
+		Amend: []func(*tooling.Edit){skipUploadingHook},
+		Cells: tooling.Cells{Subset: ` (?:--(?:test-)?shard\S*|--filter|--testPathPatterns?|--only-changed|--changed\S*|--project|--selectProjects|--grep)(?: |=|$)|^(?:npm|yarn) (?:.* )?(?:-w|-{0,2}workspace)(?: |=|$)`},
 		Prefetches: []tooling.Prefetch{
 			{Toolchain: "pnpm", Files: []string{"pnpm-lock.yaml"}, Command: "pnpm fetch || true"},
 			{Toolchain: "node", Files: []string{"package-lock.json", "package.json", ".npmrc"}, Command: "npm ci --ignore-scripts || true"},

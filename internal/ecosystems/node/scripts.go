@@ -39,6 +39,21 @@ func inspectScript(c tooling.Command, call tooling.Call, d tooling.CommandInfo) 
 	return d.ForTask(call, names, within)
 }
 
+// skipUploadingHook has a call of npm run a script without its hooks, if only the one after it uploads.
+func skipUploadingHook(e *tooling.Edit) {
+	name := tooling.Pattern(`^npm (?:run(?:-script)? )?([\w:-]+)$`).Find(e.Line)
+	all := packageScripts(e.Project)
+	if !e.Uploads || e.Purpose != tooling.Tests || all[name] == "" || e.Within(e.Dir, all["pre"+name], all[name]).Uploads {
+		return
+	}
+	// The option also switches off the hook before the script, and those of scripts that it calls.
+	if hook := e.Within(e.Dir, all["post"+name]); hook.Purpose != tooling.Publishes || all["pre"+name] != "" || strings.Contains(all[name], "npm") {
+		return
+	}
+	e.Words, e.Uploads = append(e.Words, "--ignore-scripts"), false
+	e.Changes = append(e.Changes, "runs without the script post"+name+", which uploads")
+}
+
 // inspectSeveral looks into the scripts that a program such as run-s is given.
 func inspectSeveral(c tooling.Command) (tooling.CommandInfo, bool) {
 	d, words := tooling.CommandInfo{Purpose: tooling.Unclear}, strings.Fields(c.Line)

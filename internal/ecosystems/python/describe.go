@@ -44,6 +44,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Publishes, Starts: `twine upload|ghp-import|mkdocs gh-deploy|mike deploy|setup\.py .*upload|(?:poetry|uv|pdm|hatch|flit|maturin)(?: \S+)*? (?:publish|upload)`},
 			{Purpose: tooling.Installs, Starts: `(?:uv )?pip[\d.x]* install|uv (?:sync|venv|tool install|lock|add)|(?:poetry|pdm|pipenv) (?:install|sync|config|env)|venv|virtualenv|hatch env`},
 			{Purpose: tooling.Lints, Starts: `flake8|ruff|black|isort|pylint|mypy|pyright|basedpyright|ty check|pyrefly|pytype|pycodestyle|pydocstyle|pyflakes|bandit|safety|pip-audit|twine check|check-manifest|doc8`},
+			{Purpose: tooling.Tests, Starts: `(?:sphinx-build|sphinx)(?: \S+)* (?:-[bM] ?|--builder[ =])doctest`},
 			{Purpose: tooling.Documents, Starts: `sphinx-build|sphinx|mkdocs|towncrier|coverage (?:report|xml|html|json|lcov|combine)|diff-cover`},
 			{Purpose: tooling.Builds, Starts: `python[\d.]* -\w*m build|(?:uv|poetry|pdm|hatch|flit) build|maturin|setup\.py`},
 		},
@@ -96,7 +97,7 @@ func (Ecosystem) Describe() tooling.Description {
 			}},
 		},
 		Cells: tooling.Cells{
-			Subset:  ` (?:-k|--splits)(?: |=|$)|\bpy\.?test(?: \S+)* [^-\s]\S*(?:\.py|tests?/(?:[^u\s]|u[^n]))`,
+			Subset:  ` (?:-k|--splits|--shard-id)(?: |=|$)|\bpy\.?test(?: \S+)* (?:-m|--group)(?: |=|$)|\bpy\.?test(?: \S+)* [^-\s]\S*(?:\.py|tests?/(?:[^u\s]|u[^n]))`,
 			Variant: `^(?:py)?(?:3\.?\d+t|pypy\S*|graalpy\S*)(?:,|$)`,
 		},
 		Prefetches: []tooling.Prefetch{

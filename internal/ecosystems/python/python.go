@@ -223,7 +223,13 @@ func (y Ecosystem) test(p tooling.Project) (command, runner string) {
 	has := func(pattern string) bool {
 		return slices.ContainsFunc(files, tooling.Pattern(pattern).Regexp().MatchString)
 	}
-	if has(`(?:^|/)test[^/]*$`) && !has(`(?:^|/)test_[^/]*$|_test\.py$`) && !p.Mentions(`python_files`, y.Manifests()...) {
+	uncollected := func(file string) bool {
+		return tooling.Pattern(`(?:^|/)tests?\.py$`).Match(file) && p.Mentions(`(?m)^\s*(?:async )?def test`, file)
+	}
+	if p.Mentions(`python_files`, y.Manifests()...) {
+		return command, "pytest"
+	}
+	if has(`(?:^|/)test[^/]*$`) && !has(`(?:^|/)test_[^/]*$|_test\.py$`) || slices.ContainsFunc(files, uncollected) {
 		command += " -o 'python_files=test*.py *_test.py'"
 	}
 	return command, "pytest"

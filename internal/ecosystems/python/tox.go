@@ -22,6 +22,10 @@ func inspectSessions(c tooling.Command, call tooling.Call, d tooling.CommandInfo
 		if testless, d.Uploads = tox(c, toxSelection(c, call)); testless {
 			return tooling.CommandInfo{Purpose: tooling.Unclear, Uploads: d.Uploads}
 		}
+		for _, name := range toxSelection(c, call) {
+			commands, _ := toxCommands(c.Project, name)
+			d.TestCommands = lists.AppendNew(d.TestCommands, c.Within(c.Dir, posargs().ReplaceAllString(strings.Join(commands, "\n"), "$1")).TestCommands...)
+		}
 	}
 	d.Runners, d.Programs = lists.AppendNew(d.Runners, mentionedRunner(c.Project, "tox.ini", "tox.toml", "noxfile.py", "pyproject.toml", "setup.cfg")...), nil
 	return d
@@ -48,6 +52,8 @@ func environments(c tooling.Command, call tooling.Call) string {
 	}
 	return strings.Join(names, ",")
 }
+
+var posargs = lazy.Compile(`\{posargs:?([^{}]*)\}`)
 
 var chooser = lazy.Compile(`^(?:-[efmst]|--sessions?|--tags)=?(.*)`)
 

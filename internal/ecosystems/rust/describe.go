@@ -85,7 +85,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "actions-rs/cargo", Run: `format('{0} {1} {2}', inputs.use-cross == 'true' && 'cross' || 'cargo', inputs.command, inputs.args)`},
 			{Names: "taiki-e/install-action baptiste0928/cargo-install dtolnay/install", Run: "inputs.tool || inputs.crate || ref", Install: installCrates},
 		},
-		Cells: tooling.Cells{Subset: ` (?:--lib|--doc|--bin)(?: |=|$)|^cargo .* (?:-p|--package|--test) `},
+		Cells: tooling.Cells{Subset: ` (?:--lib|--doc|--bin|--partition)(?: |=|$)|^cargo .* (?:-p|--package|--test) `},
 		Extras: []tooling.Extra{
 			{Purpose: tooling.Installs, File: "Cargo.toml", Shows: `dependencies\b`, Command: "cargo fetch"},
 			{Purpose: tooling.Builds, File: "Cargo.toml", Shows: anyCrate, Command: "cargo build"},

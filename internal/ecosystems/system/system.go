@@ -41,7 +41,7 @@ func Describe() tooling.Description {
 			{Purpose: tooling.Provides, Starts: `apt(?:-get)?|aptitude|apt-key|add-apt-repository|git submodule (?:-\S+ )*(?:update|init|sync)|git fetch`},
 			{
 				Purpose: tooling.Publishes,
-				Starts: `codecov\S*|coveralls|csmacnz\.Coveralls|codacy\S*|cc-test-reporter|sonar-scanner|gh|hub|aws|gsutil|gcloud|az|kubectl|helm|scp|sftp|ssh|netlify|vercel|firebase|surge|heroku|flyctl|wrangler|` +
+				Starts: `codecov\S*|coveralls|csmacnz\.Coveralls|codacy\S*|cc-test-reporter|sonar-scanner|gh|hub|aws|s3cmd|s5cmd|rclone|azcopy|gsutil|gcloud|az|kubectl|helm|scp|sftp|ssh|netlify|vercel|firebase|surge|heroku|flyctl|wrangler|` +
 					`rsync .*\S:\S*|git (?:-[cC] \S+ )*push|(?:docker|podman) (?:\S+ )?(?:push|login)|docker .*--push|gem push|anaconda(?: \S+)*? (?:publish|upload)`,
 				Line: `codecov\.io|^(?:curl|wget) (?:.* )?(?:-T|--upload-file|-F|--form|-d|--data\S*|--json|--post-\S+|-X ?(?:POST|PUT|PATCH|DELETE)|--request (?:POST|PUT))(?: |$)`,
 			},
