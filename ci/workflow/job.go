@@ -82,8 +82,9 @@ func (r *run) job(job *actionlint.Job) *result {
 		if s.fail(r.spend()); s.err != nil || r.sampling && i > 0 {
 			break
 		}
+		total := scalar(strconv.Itoa(len(combinations)))
 		s.contexts["matrix"] = combination
-		s.contexts["strategy"] = object{"job-index": scalar(strconv.Itoa(i)), "fail-fast": true}
+		s.contexts["strategy"] = object{"job-index": scalar(strconv.Itoa(i)), "job-total": total, "max-parallel": total, "fail-fast": true}
 		cell := Cell{Matrix: map[string]string{}, Optional: s.flag(job.ContinueOnError)}
 		flatten(cell.Matrix, "", combination)
 		if job.WorkflowCall != nil {

@@ -39,7 +39,7 @@ func TestStepsAreWhatGitHubWouldRun(t *testing.T) {
 		"the temporary folder":       {job("steps: [{run: 'ls ${{ runner.temp }}'}]"), "ls /tmp/runner"},
 		"a toolchain's variable":     {job("steps: [{run: '${{ env.JAVA_HOME_8_X64 }}/bin/java${{ env.OTHER }}'}]"), "${JAVA_HOME_8_X64}/bin/java"},
 		"a shell without -e":         {job("steps: [{run: a; b, shell: 'bash -l {0}'}, {run: a; b, shell: 'bash -le {0}'}, {run: a; b, shell: bash}]"), "set +e\na; b|a; b|a; b"},
-		"shards":                     {job("strategy: {matrix: {s: [1, 2]}}\nsteps: [{run: '${{ strategy.job-index }}'}]"), "0|1"},
+		"shards":                     {job("strategy: {matrix: {s: [1, 2]}}\nsteps: [{run: '${{ strategy.job-index }}/${{ strategy.job-total }}'}]"), "0/2|1/2"},
 		"files at any depth":         {job("steps: [{run: a, if: hashFiles('**/deep.lock')}, {run: b, if: hashFiles('x/**/*.lock')}, {run: c, if: hashFiles('**/eep.lock')}]"), "a|b"},
 		"include by ==":              {job("strategy: {matrix: {os: [Ubuntu], v: [8.0], include: [{os: ubuntu, v: 8, f: x}]}}\nsteps: [{run: '${{ matrix.os }} ${{ matrix.f }}'}]"), "Ubuntu x"},
 		"the case of keys":           {job("strategy: {matrix: {c: [{Env: {Mixed_Case: <1>}}]}}\nsteps: [{run: '${{ toJSON(matrix.c.env) }}'}]"), "{\n  \"Mixed_Case\": \"<1>\"\n}"},

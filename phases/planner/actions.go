@@ -45,13 +45,26 @@ func (d *draft) action(step pipeline.Step, afterTests bool) {
 		d.omit(step, reason)
 		return
 	}
-	omission := d.omit(step, "SAG does not run the action "+step.Uses)
-	if omission.Tests = d.givenTests(step) || runsTestsByName(step); omission.Tests {
+	omission := d.omit(step, notRun(step))
+	if omission.Tests = d.testsByAction(step); omission.Tests {
 		d.cost, d.lost = d.cost+costLostTests, cmp.Or(d.lost, omission.Reason)
 	} else if !afterTests {
 		d.cost += costUnknownAction
 		d.depart("The action %s (%s) is not run", step.Uses, step.Source)
 	}
+}
+
+func notRun(step pipeline.Step) string {
+	if step.Purpose == pipeline.Unreadable {
+		return "SAG does not understand this kind of step"
+	}
+	return "SAG does not run the action " + step.Uses
+}
+
+// testsByAction reports whether a step is an action that SAG does not run, and that may run tests.
+func (d *draft) testsByAction(step pipeline.Step) bool {
+	return step.Uses != "" && !step.Known && step.Skipped == "" &&
+		(step.Purpose == pipeline.Unreadable || d.givenTests(step) || d.actionReason(step.Purpose) == "" && runsTestsByName(step))
 }
 
 var setupName = lazy.Compile(`(?i)set[ -]?up|install|start|prepare|download|report|result`)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/text"
@@ -189,8 +190,11 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 		}
 		return found, nil
 	}
-	if !judged && !explained {
-		found.repair = otherCell(e, "Step "+step.ID+" failed, and no test did", func(ledger.Plan) bool { return true })
+	if !explained {
+		found.repair = otherCell(e, "Step "+step.ID+" failed after another was left out", func(plan ledger.Plan) bool { return restores(plan, *e.Plan, step.Source) })
+	}
+	if !judged && !explained && found.repair == nil {
+		found.repair = otherCell(e, "Step "+step.ID+" failed, and no test did", func(plan ledger.Plan) bool { return !restores(plan, *e.Plan, "") })
 	}
 	return found, nil
 }
@@ -206,6 +210,17 @@ func knownFailures(set *tooling.Set, plan *ledger.Plan) []ecosystem.Failure {
 		}
 	}
 	return append(failures, ecosystem.Common()...)
+}
+
+// restores reports whether a plan is of the current one's cell, and runs a step that the current
+// one leaves out, before the step from source.
+func restores(plan, current ledger.Plan, source string) bool {
+	if at := slices.IndexFunc(plan.Steps, func(s ledger.Step) bool { return s.Source == source }); at >= 0 {
+		plan.Steps = plan.Steps[:at]
+	}
+	return strings.HasPrefix(plan.Cell, current.Cell+" ") && slices.ContainsFunc(plan.Steps, func(s ledger.Step) bool {
+		return slices.ContainsFunc(current.LeftOut, func(o ledger.Omission) bool { return o.Source == s.Source })
+	})
 }
 
 // allowed reports whether a repair is new, within the limits, and throws no work of another Actor's away.

@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -17,13 +16,20 @@ import (
 	"github.com/sag/sag/ledger/tooling"
 )
 
-// A draft is the plan that one cell gives.
+// A draft is the plan that one cell gives, or one project.
 type draft struct {
 	*repository
 	system pipeline.System
 	job    pipeline.Job
 	cell   pipeline.Cell
-	plan   ledger.Plan
+	// project is set for a plan from the manifests.
+	project *project
+	plan    ledger.Plan
+	// selected has its tests. They may all be given a secret, or be in a language that SAG does not support.
+	selected                 []selection
+	needsSecret, unsupported bool
+	// documented is set when a step that makes documentation or reports was left out before one that runs.
+	documented bool
 	// obstacle says why the cell cannot be followed; cost ranks it among those that can.
 	obstacle string
 	// lost says why the first test step that cannot run was left out.
@@ -41,20 +47,31 @@ type draft struct {
 
 var testStep = lazy.Compile(`(?i)^\W*(?:tests?|(?:run|execute)\b.*\btests?)\b|\btests\W*$`)
 
-// follow makes the plan of a cell. It returns nil for one that runs no tests.
-func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipeline.Cell) *draft {
+// follow makes the plan of a cell. It returns nil for one that runs no tests, and a draft with only an
+// obstacle for one that leaves them to an action. With documents set, steps that make documentation or reports stay.
+func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipeline.Cell, documents bool) *draft {
+	d := &draft{repository: r, system: system, job: job, cell: cell, needsSecret: true, unsupported: true}
+	d.includeOtherEvents()
 	edits, last := make([]classify.Rewritten, len(cell.Steps)), -1
-	for i, step := range cell.Steps {
-		if step.Run != "" && step.Skipped == "" {
-			if edits[i] = r.edit(step); edits[i].Purpose == tooling.Tests {
-				last = i
-			}
+	for i, step := range d.cell.Steps {
+		if step.Run == "" || step.Skipped != "" {
+			continue
+		}
+		switch edits[i] = r.edit(step); {
+		case edits[i].Purpose == tooling.Tests:
+			last, d.needsSecret, d.unsupported = i, d.needsSecret && step.Secret, d.unsupported && d.lacking(edits[i]).name != ""
+		case documents && onlyDocuments(edits[i]):
+			edits[i] = withDocuments(step, edits[i])
 		}
 	}
 	if last < 0 {
+		if at := slices.IndexFunc(cell.Steps, d.testsByAction); at >= 0 {
+			d.obstacle, d.needsSecret = notRun(cell.Steps[at]), false
+			return d
+		}
 		return nil
 	}
-	d := &draft{repository: r, system: system, job: job, cell: cell, plan: ledger.Plan{Basis: ledger.BasisWorkflow, Cell: cell.Name, Services: cell.Services}}
+	d.plan = ledger.Plan{Basis: ledger.BasisWorkflow, Cell: cell.Name, Services: cell.Services, Departures: slices.Clone(cell.Departures)}
 	d.plan.Env = d.variables(cell.Env)
 	if cell.Container != "" {
 		d.depart("CI runs this job in the image %s; SAG uses its own sandbox", cell.Container)
@@ -63,15 +80,17 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 	for _, want := range cell.Wants {
 		d.want(want, cell.Source)
 	}
-	for i, step := range cell.Steps {
+	reasons, leftDocuments := d.unneeded(edits, last), false
+	for i, step := range d.cell.Steps {
 		switch {
 		case step.Skipped != "":
-			d.omit(step, "its condition, "+text.Clip(step.Skipped, 80)+", is false in this cell")
+			d.omit(step, conditionIsFalse(step))
 		case step.Uses != "" && (step.Run == "" || !step.Known):
 			d.action(step, i > last)
 		default:
 			d.action(step, i > last)
-			d.run(step, edits[i], i > last)
+			d.run(step, edits[i], reasons[i], i > last)
+			d.documented, leftDocuments = d.documented || leftDocuments && reasons[i] == "", leftDocuments || onlyDocuments(edits[i])
 		}
 	}
 	if !runsTests(d.plan) {
@@ -79,6 +98,7 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 	}
 	d.supply(edits)
 	d.rank(edits[:last+1])
+	d.selected = d.cellSelections()
 	return d
 }
 
@@ -95,7 +115,7 @@ func (r *repository) edit(step pipeline.Step) classify.Rewritten {
 		e = r.commands.Rewrite(step.Run, step.Cwd, step.Scope)
 		r.edits[key] = e
 	}
-	if e.Purpose == tooling.Unclear && testStep.MatchString(step.Name) && !tooling.SetupName.Match(step.Name) {
+	if e.Purpose == tooling.Unclear && testStep.MatchString(step.Name) && !tooling.SetupName.Match(step.Name) || e.Purpose != tooling.Tests && unsupportedTests(e).name != "" {
 		e.Purpose, e.Guessed = tooling.Tests, true
 	}
 	return e
@@ -130,9 +150,8 @@ func (d *draft) variables(env map[string]string) map[string]string {
 	return kept
 }
 
-// run adds a step that has a script.
-func (d *draft) run(step pipeline.Step, e classify.Rewritten, afterTests bool) {
-	reason := uselessBecause(step, e, afterTests)
+// run adds a step that has a script, unless there is a reason to leave it out.
+func (d *draft) run(step pipeline.Step, e classify.Rewritten, reason string, afterTests bool) {
 	if !afterTests || reason == "" {
 		for _, c := range slices.Concat(e.Removed, e.Kept) {
 			if c.Purpose == tooling.Provides || reason == "" && c.Purpose.Reason() == "" {
@@ -146,7 +165,7 @@ func (d *draft) run(step pipeline.Step, e classify.Rewritten, afterTests bool) {
 		d.omit(step, reason)
 		return
 	}
-	if why := impossibleBecause(step, e); why != "" {
+	if why := d.impossibleBecause(step, e); why != "" {
 		if d.mayTest(step) {
 			d.omit(step, why).Tests = true
 			d.cost, d.lost = d.cost+costLostTests, cmp.Or(d.lost, fmt.Sprintf("%s (%s)", why, step.Source))
@@ -189,57 +208,4 @@ func (d *draft) run(step pipeline.Step, e classify.Rewritten, afterTests bool) {
 		planned.Command = "trap 'exit 0' EXIT # continue-on-error\n" + planned.Command
 	}
 	d.plan.Steps = append(d.plan.Steps, planned)
-}
-
-// mayTest reports whether a step runs tests, or says "test" in a command that cannot be looked into.
-func (d *draft) mayTest(step pipeline.Step) bool {
-	e := d.edit(step)
-	return step.Skipped == "" && (e.Purpose == tooling.Tests || mentionsTests(e))
-}
-
-func mentionsTests(e classify.Rewritten) bool {
-	return slices.ContainsFunc(e.Kept, func(c classify.Statement) bool { return c.Purpose == tooling.Unclear && tooling.TestName.Match(c.Line) })
-}
-
-func startsContainers(e classify.Rewritten) bool {
-	return slices.ContainsFunc(e.Kept, func(c classify.Statement) bool { return c.Purpose > tooling.Prepares && container.MatchString(c.Line) })
-}
-
-// impossibleBecause says why a step cannot run, or returns "".
-func impossibleBecause(step pipeline.Step, e classify.Rewritten) string {
-	switch {
-	case e.Uploads:
-		return "a command that builds or tests also publishes"
-	case !fs.ValidPath(step.Cwd):
-		return "a step runs outside the checkout"
-	case startsContainers(e):
-		return "it starts containers of its own"
-	case len(step.Unknown) > 0 && e.Purpose == tooling.Tests:
-		return "a test command depends on " + step.Unknown[0] + ", which only CI knows"
-	}
-	return ""
-}
-
-// uselessBecause says why a step need not run, or returns "". A step that runs tests always must.
-func uselessBecause(step pipeline.Step, e classify.Rewritten, afterTests bool) string {
-	aside := tooling.PurposeOf(step.Name)
-	switch {
-	case e.Purpose == tooling.Tests:
-		return ""
-	case e.Text == "" && len(e.Removed) > 0:
-		return slices.MaxFunc(e.Removed, func(a, b classify.Statement) int { return int(a.Purpose - b.Purpose) }).Purpose.Reason()
-	case e.Purpose == tooling.Prints:
-		return "it only prints"
-	case mentionsTests(e) && (aside == tooling.Unclear || startsContainers(e)):
-		return ""
-	case e.Purpose == tooling.Unclear && (aside == tooling.Lints || aside == tooling.Publishes) && !setupName.MatchString(step.Name) && step.ID == "":
-		return aside.Reason()
-	case !afterTests:
-		return ""
-	case aside != tooling.Unclear:
-		return aside.Reason()
-	case e.Purpose < tooling.Unclear, e.Purpose == tooling.Unclear && aftermath.MatchString(step.Name), len(step.Unknown) > 0, startsContainers(e):
-		return "it follows the last test step, and neither compiles nor tests"
-	}
-	return ""
 }

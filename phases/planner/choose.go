@@ -98,59 +98,48 @@ func (d *draft) rank(edits []classify.Rewritten) {
 
 func (d *draft) uses(p project) bool { return slices.Contains(d.plan.Ecosystems, p.kind.Name()) }
 
-// fromJobs returns the cells that can be followed, the best first, and a sentence for each job with tests that cannot.
-// With unread set, a file could not be read, and the main job may be in it.
-func (r *repository) fromJobs(system pipeline.System, jobs []pipeline.Job, unread bool) (drafts []*draft, obstacles []string) {
-	var blocked []*draft
+// fromJobs makes a draft of each cell with tests. With unread set, a file could not be read, and the main job may be in it.
+func (r *repository) fromJobs(system pipeline.System, jobs []pipeline.Job, unread bool) (found reading) {
 	followed := map[string]bool{}
 	for _, job := range jobs {
+		if job.Sample != nil {
+			if d := r.follow(system, job, *job.Sample, false); d != nil {
+				found.skipped = append(found.skipped, d)
+			}
+		}
 		for _, cell := range job.Cells {
-			switch d := r.follow(system, job, cell); {
+			switch d := r.follow(system, job, withArtifacts(jobs, job, cell), false); {
 			case cell.Remote != "" && !sideName.MatchString(cell.Job):
 				obstacle := fmt.Sprintf("it calls %s, which is in another repository (%s)", cell.Remote, cell.Source)
-				blocked = append(blocked, &draft{cell: cell, obstacle: obstacle, side: !mainJob.MatchString(job.Name)})
+				found.blocked = append(found.blocked, &draft{repository: r, job: job, cell: cell, obstacle: obstacle, side: !mainJob.MatchString(job.Name)})
 			case d == nil:
+			case d.selected == nil:
+				found.skipped = append(found.skipped, d)
 			case d.obstacle != "":
-				blocked = append(blocked, d)
+				found.blocked = append(found.blocked, d)
 			default:
-				drafts, followed[cell.Job] = append(drafts, d), true
+				found.drafts, followed[cell.Job] = append(found.drafts, d), true
 			}
 		}
 	}
 	mainLost := unread
-	for _, d := range blocked {
-		mainLost = mainLost || !d.side
+	for _, d := range found.blocked {
+		mainLost = mainLost || !d.side && !d.unsupported
 		what := "The job " + d.cell.Job
 		if followed[d.cell.Job] {
 			what = "A cell of the job " + d.cell.Job
 		}
-		obstacles = lists.AppendNew(obstacles, what+" was not followed: "+d.obstacle+".")
+		found.obstacles = lists.AppendNew(found.obstacles, what+" was not followed: "+d.obstacle+".")
 	}
-	for _, d := range drafts {
+	for _, d := range found.drafts {
 		if d.side && mainLost { // its few tests would pass for the project's
 			d.cost += costManifests
 		}
 	}
-	slices.SortStableFunc(drafts, func(a, b *draft) int { return cmp.Or(a.cost-b.cost, a.ranks-b.ranks) })
-	return drafts, obstacles
-}
-
-// shortlist returns the best draft's plan, then those of cells that run the same tests on other toolchains.
-func shortlist(drafts []*draft) []ledger.Plan {
-	var plans []ledger.Plan
-	for _, d := range drafts {
-		if len(plans) > maxRunnersUp || d.cost > drafts[0].cost+maxGap {
-			break
-		}
-		if slices.ContainsFunc(plans, func(p ledger.Plan) bool {
-			return p.Cell == d.plan.Cell || slices.EqualFunc(p.Toolchains, d.plan.Toolchains, ledger.Toolchain.Same)
-		}) || !d.testsLike(drafts[0]) {
-			continue
-		}
-		d.nameTheRest(drafts)
-		plans = append(plans, d.plan)
-	}
-	return plans
+	better := func(a, b *draft) int { return cmp.Or(a.cost-b.cost, a.ranks-b.ranks) }
+	slices.SortStableFunc(found.drafts, better)
+	slices.SortStableFunc(found.blocked, better)
+	return found
 }
 
 var digits = lazy.Compile(`[\d.]+`)
@@ -166,20 +155,4 @@ func (d *draft) testsLike(other *draft) bool {
 		return all
 	}
 	return slices.Equal(commands(d), commands(other))
-}
-
-// nameTheRest lists as left out the other jobs that run tests, and the projects that this cell does not touch.
-func (d *draft) nameTheRest(drafts []*draft) {
-	jobs := map[string]bool{d.cell.Job: true}
-	for _, other := range drafts {
-		if !jobs[other.cell.Job] {
-			jobs[other.cell.Job] = true
-			d.plan.LeftOut = append(d.plan.LeftOut, ledger.Omission{What: "the job " + other.cell.Job, Source: other.cell.Source, Reason: "one cell of CI is followed"})
-		}
-	}
-	for _, p := range d.projects {
-		if !d.uses(p) {
-			d.plan.LeftOut = append(d.plan.LeftOut, p.omit("this cell of CI does not build it"))
-		}
-	}
 }

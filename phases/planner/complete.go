@@ -35,8 +35,13 @@ func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems [
 		ecosystem.Require(&d.plan, ledger.Plan{Toolchains: []ledger.Toolchain{tool}})
 	}
 	var own []ledger.Toolchain
-	if plans, err := Plan(fsys, repo, ecosystems, readers...); err == nil && plans[0].Basis == ledger.BasisWorkflow {
-		own = plans[0].Toolchains
+	if plans, err := Plan(fsys, repo, ecosystems, readers...); err == nil {
+		// The main part comes last, so that its versions win.
+		for _, part := range slices.Backward(ledger.Parts(plans)) {
+			if part[0].Basis == ledger.BasisWorkflow {
+				own = append(own, part[0].Toolchains...)
+			}
+		}
 	}
 	for i, tool := range d.plan.Toolchains[stated:] {
 		for _, ci := range own {

@@ -26,10 +26,14 @@ type repository struct {
 	readers  []pipeline.Reader
 	checkout pipeline.Checkout
 	projects []project
+	// foreign has the projects with tests in languages that SAG does not support; tests lists the files of tests, once asked for.
+	foreign []*draft
+	tests   []string
 
 	// The cells of a matrix ask the same questions, whose answers are kept.
-	edits map[[3]string]classify.Rewritten
-	needs map[[3]string]*ledger.Plan
+	edits    map[[3]string]classify.Rewritten
+	needs    map[[3]string]*ledger.Plan
+	selected map[tooling.TestCommand][]selection
 }
 
 func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) *repository {
@@ -41,12 +45,13 @@ func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ec
 	return &repository{
 		top: top, commands: classify.New(top, workspace),
 		readers: readers, checkout: pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace, Ecosystems: top.Set},
-		edits: map[[3]string]classify.Rewritten{}, needs: map[[3]string]*ledger.Plan{},
+		edits: map[[3]string]classify.Rewritten{}, needs: map[[3]string]*ledger.Plan{}, selected: map[tooling.TestCommand][]selection{},
 	}
 }
 
-// Plan reads a repository and returns its plans: the best first, then up to four other cells of
-// the same CI. It runs nothing. Nil ecosystems means ecosystem.All, and no readers means [Readers].
+// Plan reads a repository and returns the plans of its parts, the main part first. Each part has its best
+// plan, and then those to try should that fail; see [ledger.Parts]. It runs nothing.
+// Nil ecosystems means ecosystem.All, and no readers means [Readers].
 func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) ([]ledger.Plan, error) {
 	r := newRepository(fsys, repo, ecosystems, readers...)
 	if ecosystems != nil {
@@ -54,21 +59,21 @@ func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, 
 			return nil, err
 		}
 	}
-	r.projects = findProjects(r.top, r.top.Set.Ecosystems)
+	r.findProjects()
 	ci := r.readCI()
-	plans, incomplete := shortlist(ci.drafts), len(ci.obstacles)+len(ci.unread) > 0
-	if len(plans) == 0 || incomplete && ci.drafts[0].cost > costManifests && ci.drafts[0].lost == "" {
-		plan, err := r.fromManifests()
+	var first []*draft
+	if incomplete := len(ci.obstacles)+len(ci.unread) > 0; ci.drafts == nil || incomplete && ci.drafts[0].cost > costManifests && ci.drafts[0].lost == "" {
+		drafts, err := r.fromManifests()
 		switch {
-		case err == nil && (len(plans) == 0 || runsTests(plan)):
-			if incomplete {
-				plan.Departures = append(plan.Departures, "The repository's CI could not be followed, so the steps come from its manifests.")
+		case err == nil && (ci.drafts == nil || runsTests(drafts[0].plan)):
+			if first = drafts; incomplete {
+				first[0].depart("The repository's CI could not be followed, so the steps come from its manifests")
 			}
-			plans = []ledger.Plan{plan}
-		case len(plans) == 0:
+		case ci.drafts == nil:
 			return nil, errors.New(strings.Join(slices.Concat([]string{err.Error()}, ci.unread, ci.obstacles), "\n"))
 		}
 	}
+	plans := r.divide(first, ci).plans(ci.drafts)
 	for i := range plans {
 		plans[i].Notes = slices.Concat(ci.unread, plans[i].Notes, ci.obstacles, ci.unused)
 		finish(&plans[i])
@@ -107,10 +112,4 @@ func numbered(name string, n int) string {
 		return name
 	}
 	return fmt.Sprintf("%s-%d", name, n)
-}
-
-func addToolchain(plan *ledger.Plan, want ledger.Toolchain) {
-	if !slices.ContainsFunc(plan.Toolchains, want.Same) {
-		plan.Toolchains = append(plan.Toolchains, want)
-	}
 }

@@ -66,7 +66,11 @@ func describe(plans []ledger.Plan, err error) string {
 	for _, sentence := range plan.Notes {
 		add("note: %s", sentence)
 	}
-	for _, other := range plans[1:] {
+	for i, other := range plans[1:] {
+		if other.Part != plans[i].Part {
+			add("part %s: %s", other.Part, strings.TrimSpace(describe(plans[i+1:], nil)))
+			break
+		}
 		add("or: %s", other.Cell)
 	}
 	return strings.Join(lines, "\n") + "\n"

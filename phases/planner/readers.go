@@ -18,6 +18,8 @@ func Readers() []pipeline.Reader { return []pipeline.Reader{workflow.Reader{}} }
 type reading struct {
 	// drafts has the cells that can be followed, the best first.
 	drafts []*draft
+	// blocked has those that cannot be, and skipped one of each job that does not run on Linux for a push or a pull request.
+	blocked, skipped []*draft
 	// Each has sentences: on what could not be read, on jobs with tests that cannot be followed, and on systems that were of no use.
 	unread, obstacles, unused []string
 }
@@ -32,9 +34,10 @@ func (r *repository) readCI() (found reading) {
 			continue
 		}
 		jobs, unread := pipeline.Read(reader, r.checkout)
-		drafts, obstacles := r.fromJobs(system, jobs, len(unread) > 0)
-		found.drafts, found.unread, found.obstacles = drafts, append(found.unread, unread...), append(found.obstacles, obstacles...)
-		if len(drafts)+len(unread)+len(obstacles) == 0 {
+		own := r.fromJobs(system, jobs, len(unread) > 0)
+		found.drafts, found.blocked, found.skipped = own.drafts, append(found.blocked, own.blocked...), append(found.skipped, own.skipped...)
+		found.unread, found.obstacles = append(found.unread, unread...), append(found.obstacles, own.obstacles...)
+		if len(own.drafts)+len(unread)+len(own.obstacles) == 0 {
 			found.unused = append(found.unused, fmt.Sprintf("No %s runs tests on Linux for a push or a pull request.", system.Noun))
 		}
 	}

@@ -42,8 +42,6 @@ func (d *draft) want(want pipeline.Want, source string) {
 var (
 	aptInstall = lazy.Compile(`^(?:(?:sudo|env|-\S+|\w+=\S*) )*(?:apt|apt-get|aptitude) (?:.* )?install (.*)`)
 	aptName    = lazy.Compile(`^[a-z0-9][a-z0-9+.-]+$`)
-	aftermath  = lazy.Compile(`(?i)upload|report|cover|publish|deploy|release|archive|artifact|badge|summary|clean|stop|tear|notify|bench|logs?\b|comment|\bdocs?\b`)
-	container  = lazy.Compile(`^(?:sudo )?(?:docker|docker-compose|podman|cross|kind|minikube|nix|nix-shell) `)
 )
 
 // provision takes over what a command would have installed.
@@ -120,8 +118,8 @@ func (d *draft) supplyCommands(commands []classify.Statement, installed string) 
 }
 
 // programOf returns the program by which an ecosystem knows a toolchain.
-func (d *draft) programOf(toolchain string) string {
-	if t, _ := d.top.Set.Toolchain(toolchain); len(t.Programs) > 0 {
+func (r *repository) programOf(toolchain string) string {
+	if t, _ := r.top.Set.Toolchain(toolchain); len(t.Programs) > 0 {
 		return t.Programs[0]
 	}
 	return toolchain
@@ -129,16 +127,22 @@ func (d *draft) programOf(toolchain string) string {
 
 var nameSeparator = lazy.Compile(`[@=<>~\[]`)
 
+// needsOf returns what an ecosystem needs to start a program in a folder, or nil if the program is not its own.
+func (r *repository) needsOf(kind ecosystem.Ecosystem, dir, program string) *ledger.Plan {
+	key := [3]string{dir, kind.Name(), program}
+	needs, ok := r.needs[key]
+	if !ok {
+		if plan, its := kind.Needs(r.top.In(dir), program); its {
+			needs = &plan
+		}
+		r.needs[key] = needs
+	}
+	return needs
+}
+
 func (d *draft) supplyFor(program, cwd, installed string) {
 	for _, kind := range d.top.Set.Ecosystems {
-		key := [3]string{cwd, kind.Name(), program}
-		needs, ok := d.needs[key]
-		if !ok {
-			if plan, its := kind.Needs(d.top.In(cwd), program); its {
-				needs = &plan
-			}
-			d.needs[key] = needs
-		}
+		needs := d.needsOf(kind, cwd, program)
 		if needs == nil {
 			continue
 		}

@@ -1,0 +1,72 @@
+package planner
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/classify"
+	"github.com/sag/sag/ledger/tooling"
+)
+
+// A language is one that SAG cannot provide. It is known only so that its tests are not passed over in silence.
+type language struct {
+	// toolchain is shared by the languages that may run the same tests.
+	name, toolchain string
+	// tests matches a command that runs them.
+	tests tooling.Pattern
+	// A folder with a manifest and one of the signs is a project with tests. Both are globs.
+	manifest string
+	signs    []string
+}
+
+var unsupported = []language{
+	{"PHP", "php", `(?:phpunit|paratest|pest|phpspec|behat|codecept|artisan test|composer (?:run(?:-script)? )?test\S*)`, "composer.json", []string{"phpunit.xml*", "phpunit.dist.xml"}},
+	{"Ruby", "ruby", `(?:rspec|(?:rake|rails)(?: \S+)* (?:test|spec)\S*)`, "Gemfile", []string{".rspec", "spec/*_helper.rb", "test/*helper.rb"}},
+	{".NET", "dotnet", `dotnet test`, "*.sln*", []string{"*/*Test*.??proj", "*/*/*Test*.??proj"}},
+	{"Elixir", "elixir", `mix test`, "mix.exs", []string{"test/test_helper.exs"}},
+	{"Swift", "swift", `swift test`, "Package.swift", []string{"Tests"}},
+	{"Dart", "dart", `(?:dart|flutter) test`, "pubspec.yaml", []string{"test/*_test.dart"}},
+	{name: "Bun", toolchain: "node", tests: `bun (?:run )?test\S*`},
+	{name: "Deno", toolchain: "node", tests: `deno (?:task )?test\S*`},
+}
+
+// unsupportedTests returns the language whose tests a script runs, if no ecosystem knows the command.
+func unsupportedTests(e classify.Rewritten) language {
+	for _, l := range unsupported {
+		if slices.ContainsFunc(e.Kept, func(c classify.Statement) bool {
+			return c.Purpose >= tooling.Unclear && c.Runners == nil && l.tests.Between(`^(?:(?:\S*/)?(?:php[\d.]*|bundle exec|xvfb-run|time|env)(?: -\S+| \S+=\S*)* )*(?:\S*/)?`, `(?: |$)`).Match(c.Line)
+		}) {
+			return l
+		}
+	}
+	return language{}
+}
+
+// lacking is unsupportedTests, unless a step of the cell installs the language by itself.
+func (d *draft) lacking(e classify.Rewritten) language {
+	l := unsupportedTests(e)
+	installs := tooling.Pattern(` (?:install|i|add) (?:.* )?` + regexp.QuoteMeta(strings.ToLower(l.name)) + `\b`)
+	if l.name != "" && slices.ContainsFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Skipped == "" && installs.Match(s.Run) }) {
+		return language{}
+	}
+	return l
+}
+
+func (l language) reason() string { return "it needs " + l.name + ", which SAG does not support" }
+
+// unsupportedProjects returns a draft that cannot run for each such project with tests in a folder.
+func (r *repository) unsupportedProjects(folder tooling.Project, files []string) (drafts []*draft) {
+	for _, l := range unsupported {
+		at := slices.IndexFunc(files, func(name string) bool { fits, _ := path.Match(l.manifest, name); return fits })
+		if at >= 0 && !r.isManifest(files[at]) && len(folder.Glob(l.signs...)) > 0 {
+			drafts = append(drafts, &draft{
+				repository: r, obstacle: l.reason(), selected: []selection{{language: l.toolchain, dir: folder.Dir}},
+				project: &project{Project: folder, name: l.name, manifest: files[at]},
+			})
+		}
+	}
+	return drafts
+}
