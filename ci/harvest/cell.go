@@ -8,8 +8,10 @@ import (
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ci/testreport"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A job is what is known of one job of the official CI.
@@ -17,7 +19,7 @@ type job struct {
 	name string
 	// conclusion is the server's: "ok", "failed" or empty.
 	conclusion string
-	// log is nil if it could not be had.
+	// log is nil if it is not available.
 	log     *jobLog
 	reports [][]ledger.Outcome
 	refs    []string
@@ -26,6 +28,7 @@ type job struct {
 	foreign, otherCommit bool
 
 	// conclude fills in the rest.
+	set  *tooling.Set
 	cell ci.Cell
 	plan ledger.Plan
 	// modules has what each step of the plan built.
@@ -37,8 +40,9 @@ func (j *job) note(format string, args ...any) {
 }
 
 // conclude turns what was fetched into a cell and a plan. A command, if given, stands in for the log's.
-func (j *job) conclude(command string) {
-	log := cmp.Or(j.log, &jobLog{steps: []*logStep{{}}})
+func (j *job) conclude(set *tooling.Set, command string) {
+	log := cmp.Or(j.log, newLog(set))
+	j.set = log.set
 	j.conclusion, j.foreign = cmp.Or(j.conclusion, log.result), j.foreign || log.system != "" && log.system != "Ubuntu"
 	if j.conclusion == "" && len(log.steps) == 1 && len(log.steps[0].builds) > 0 && !log.steps[0].partial {
 		// The bare output of a build has no conclusion but its own.
@@ -73,7 +77,7 @@ func (j *job) count(log *jobLog) {
 	var counts ledger.Counts
 	cell, repeats := j.cell, map[string]int{}
 	for _, report := range j.reports {
-		if j.conclusion == "ok" && !slices.ContainsFunc(log.steps, func(s *logStep) bool { return s.failed || s.tolerated || swallows(s.script, s.pipefail) }) {
+		if j.conclusion == "ok" && !slices.ContainsFunc(log.steps, func(s *logStep) bool { return s.failed || s.tolerated || swallows(log.set, s.script, s.pipefail) }) {
 			report = testreport.MergeRetries(report)
 		}
 		for _, o := range report {
@@ -118,7 +122,7 @@ func (j *job) draftPlan(log *jobLog, command string) {
 	var texts []string
 	for _, step := range steps {
 		builds := step.builds
-		for _, c := range commandsOf(step.script, cmp.Or(step.cwd, "."), step.env) {
+		for _, c := range commandsOf(log.set, step.script, cmp.Or(step.cwd, "."), step.env) {
 			id := fmt.Sprintf("ci-step-%d", len(j.plan.Steps)+1)
 			var built []ledger.Module
 			if c.tool != "" && len(builds) > 0 {
@@ -156,7 +160,7 @@ func (j *job) unusable() string {
 // merit orders jobs: the greater is the better reference.
 func (j *job) merit() []int {
 	var merit []int
-	tests := j.cell.Executed > 0 || slices.ContainsFunc(j.plan.Steps, func(s ledger.Step) bool { return runsTests(s.Command) })
+	tests := j.cell.Executed > 0 || slices.ContainsFunc(j.plan.Steps, func(s ledger.Step) bool { return classify.RunsTests(j.set, s.Command) })
 	for _, good := range []bool{
 		j.unusable() == "", len(j.plan.Steps) > 0, !j.foreign, tests, j.cell.Build == "ok",
 		!j.cell.Laundered, !j.cell.LowerBound, j.cell.ExecutedIDs != nil,

@@ -32,7 +32,7 @@ func (f Files) Harvest(req Request) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		log, err := readLog(file)
+		log, err := readLog(req.Ecosystems, file)
 		if err = errors.Join(err, file.Close()); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}

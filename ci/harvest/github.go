@@ -19,6 +19,7 @@ import (
 
 	"github.com/sag/sag/internal/githubapi"
 	"github.com/sag/sag/internal/lazy"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // GitHub harvests from GitHub Actions.
@@ -36,6 +37,7 @@ type GitHub struct {
 }
 
 type actions struct {
+	set  *tooling.Set
 	api  githubapi.Client
 	repo string
 }
@@ -50,7 +52,7 @@ func (g GitHub) Harvest(ctx context.Context, req Request) (*Result, error) {
 	if owner, name, named := strings.Cut(req.Repo, "/"); !named || notInName.MatchString(owner) || notInName.MatchString(name) {
 		return nil, fmt.Errorf("%q is not a repository's owner/name", req.Repo)
 	}
-	a := actions{githubapi.Client{API: g.API, Token: g.Token, HTTP: cmp.Or(g.Client, patient), Patience: g.Patience, Log: g.Log}, req.Repo}
+	a := actions{req.Ecosystems, githubapi.Client{API: g.API, Token: g.Token, HTTP: cmp.Or(g.Client, patient), Patience: g.Patience, Log: g.Log}, req.Repo}
 	commits, err := a.commits(ctx, req.Commit)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", req.Repo, err)
@@ -131,7 +133,7 @@ func (a actions) jobsOf(ctx context.Context, run workflowRun) ([]*job, error) {
 			j.refs = []string{remote.URL}
 		}
 		err := a.download(ctx, githubapi.Path(a.repo, "actions/jobs", remote.ID, "logs"), func(body io.Reader) (err error) {
-			j.log, err = readLog(body)
+			j.log, err = readLog(a.set, body)
 			return err
 		})
 		if errors.Is(err, errGone) {

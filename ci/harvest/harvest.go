@@ -18,6 +18,7 @@ import (
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A Request says what to harvest.
@@ -30,6 +31,8 @@ type Request struct {
 	Cell string
 	// Command stands in for the commands that the log shows.
 	Command string
+	// Ecosystems knows the runners and what publishes. Nil means the built-in ones.
+	Ecosystems *tooling.Set
 }
 
 // A Result holds the files. Its notes are in the Target.
@@ -62,7 +65,7 @@ func assemble(req Request, jobs []*job) (*Result, error) {
 			j.otherCommit = true
 			j.note("It built %s.", log.commit)
 		}
-		j.conclude(req.Command)
+		j.conclude(req.Ecosystems, req.Command)
 		target.Cells = append(target.Cells, j.cell)
 		if j.cell.LowerBound {
 			target.Notes = append(target.Notes, ci.LowerBoundNote(j.name))

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // Jenkins harvests through the JSON API of a Jenkins server.
@@ -94,11 +95,11 @@ func (j Jenkins) Harvest(ctx context.Context, req Request) (*Result, error) {
 		return nil, fmt.Errorf("%s has no finished build of %s", j.URL, cmp.Or(strings.TrimSpace(req.Repo+" "+req.Commit), "a git commit"))
 	}
 	return newest(commits, func(commit string) (*Result, error) {
-		one, err := j.job(ctx, builds[commit])
+		one, err := j.job(ctx, req.Ecosystems, builds[commit])
 		if err != nil {
 			return nil, err
 		}
-		return assemble(Request{Repo: cmp.Or(req.Repo, slug), Commit: commit, Cell: req.Cell, Command: req.Command}, []*job{one})
+		return assemble(Request{Repo: cmp.Or(req.Repo, slug), Commit: commit, Cell: req.Cell, Command: req.Command, Ecosystems: req.Ecosystems}, []*job{one})
 	})
 }
 
@@ -171,12 +172,12 @@ func (j Jenkins) repository(builds []jenkinsBuild, req Request) (string, error) 
 	return "", fmt.Errorf("%s checks out %s: name the project's repository, as OWNER/NAME", j.URL, strings.Join(slugs, ", "))
 }
 
-func (j Jenkins) job(ctx context.Context, build jenkinsBuild) (*job, error) {
+func (j Jenkins) job(ctx context.Context, set *tooling.Set, build jenkinsBuild) (*job, error) {
 	name, _ := url.PathUnescape(path.Base(j.URL))
 	number := fmt.Sprintf("/%d", build.Number)
 	one := &job{name: name, conclusion: jenkinsResults[build.Result], refs: []string{j.URL + number + "/"}}
 	err := get(ctx, j.Client, j.URL+number+"/consoleText", j.User, j.Token, func(body io.Reader) (err error) {
-		if one.log, err = readLog(body); err == nil {
+		if one.log, err = readLog(set, body); err == nil {
 			// The first checkout in the log may be a shared library's.
 			one.log.commit = ""
 		}

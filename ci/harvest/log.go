@@ -8,10 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/ci/testreport"
+	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lines"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // A jobLog is what the log of one CI job says.
@@ -22,7 +25,8 @@ type jobLog struct {
 	steps     []*logStep
 	artifacts []string
 	// build has the modules of all steps.
-	build runner.Build
+	build tooling.Logs
+	set   *tooling.Set
 
 	toolchains []ledger.Toolchain
 	// header collects the lines in which Actions introduces a step; it is nil outside them.
@@ -56,9 +60,15 @@ const (
 	maxHeader = 2000
 )
 
+func newLog(set *tooling.Set) *jobLog {
+	l := &jobLog{set: builtin.Or(set), build: builtin.Or(set).NewLogs()}
+	l.begin(&logStep{})
+	return l
+}
+
 // readLog reads a log of GitHub Actions or Jenkins, or the bare output of a build.
-func readLog(r io.Reader) (*jobLog, error) {
-	l := &jobLog{steps: []*logStep{{}}}
+func readLog(set *tooling.Set, r io.Reader) (*jobLog, error) {
+	l := newLog(set)
 	err := lines.Each(r, func(line []byte) bool {
 		if at := timestamp().FindIndex(line[:min(len(line), 48)]); at != nil {
 			line = line[at[1]:]
@@ -125,11 +135,11 @@ var jenkinsResults = map[string]string{"SUCCESS": "ok", "UNSTABLE": "failed", "F
 // traced begins a step if the line is Jenkins' echo of a command that builds.
 func (l *jobLog) traced(text string) bool {
 	m := jenkinsRun().FindStringSubmatch(text)
-	if m == nil || !slices.ContainsFunc(commandsOf(m[1], ".", nil), func(c command) bool { return c.leftOut == "" }) {
+	if m == nil || !slices.ContainsFunc(commandsOf(l.set, m[1], ".", nil), func(c command) bool { return c.leftOut == "" }) {
 		return false
 	}
 	// A script's own trace shows its commands again; the task runs the script.
-	if outer := l.steps[len(l.steps)-1]; outer.script == "" || len(runner.Recognise(outer.script)) > 0 || !outer.silent() {
+	if outer := l.steps[len(l.steps)-1]; outer.script == "" || len(classify.Calls(l.set, outer.script)) > 0 || !outer.silent() {
 		l.begin(&logStep{script: m[1]})
 	}
 	return true
@@ -138,6 +148,7 @@ func (l *jobLog) traced(text string) bool {
 func (l *jobLog) begin(step *logStep) {
 	if len(l.steps) < maxSteps {
 		step.toolchains = append(slices.Clone(l.toolchains), step.toolchains...)
+		step.open, step.console = l.set.NewLogs(), testreport.Console{Each: step.add, Ecosystems: l.set}
 		l.steps = append(l.steps, step)
 	}
 }
@@ -204,7 +215,7 @@ func (l *jobLog) tests() (counts *ledger.Counts, complete bool) {
 func (l *jobLog) swallowed(conclusion string) bool {
 	return slices.ContainsFunc(l.steps, func(s *logStep) bool {
 		counted, _ := s.tests()
-		works := len(s.builds) > 0 || counted.Total() > 0 || slices.ContainsFunc(runner.Recognise(s.script), runner.Call.Works)
-		return works && (s.tolerated || conclusion == "ok" && (s.failed || counted.Red() > 0)) || swallows(s.script, s.pipefail)
+		works := len(s.builds) > 0 || counted.Total() > 0 || slices.ContainsFunc(classify.Calls(l.set, s.script), tooling.Call.Works)
+		return works && (s.tolerated || conclusion == "ok" && (s.failed || counted.Red() > 0)) || swallows(l.set, s.script, s.pipefail)
 	})
 }

@@ -37,7 +37,7 @@ func TestRealLogs(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			log, _ := readLog(strings.NewReader(string(content)))
+			log, _ := readLog(nil, strings.NewReader(string(content)))
 			if counts, complete := log.tests(); counts == nil || *counts != want.Tests || complete != want.Complete {
 				t.Errorf("counted %+v (complete: %v), want %+v (%v)", counts, complete, want.Tests, want.Complete)
 			}
@@ -218,7 +218,7 @@ func FuzzLog(f *testing.F) {
 	f.Add("+ ./gradlew test\n> Task :a:test FAILED\n3 tests completed, 1 failed\nBUILD FAILED in 1s\nFinished: FAILURE\n")
 	f.Add("+ >x\n+ a=b\n+ if mvn test; then :; fi\n=== 1 passed in 1s ===\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		log, _ := readLog(strings.NewReader(text))
+		log, _ := readLog(nil, strings.NewReader(text))
 		if result, err := assemble(Request{Repo: "a/b", Commit: commitA}, []*job{{name: "j", log: log}}); err == nil && result.Target.Matched() == nil {
 			t.Error("a result has no matched cell")
 		}

@@ -6,9 +6,11 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/testreport"
+	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
-	"github.com/sag/sag/internal/runner"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // output folds what one step printed.
@@ -16,7 +18,7 @@ type output struct {
 	failed bool
 	// builds has the modules of each call of Maven or Gradle; open is the call that has not ended.
 	builds [][]ledger.Module
-	open   runner.Build
+	open   tooling.Logs
 	// jvm has the totals of Maven and Gradle, and other those of the runners that only print.
 	jvm, other ledger.Counts
 	console    testreport.Console
@@ -36,7 +38,6 @@ var (
 
 func (o *output) read(line []byte, text string) {
 	o.open.Line(line)
-	o.console.Each = o.add
 	o.console.Line(line)
 	m := surefireTotal().FindStringSubmatch(text)
 	if m == nil {
@@ -74,7 +75,7 @@ func (o *output) endBuild(failed bool) {
 		o.partial = o.partial || failed && stopped || gradle && slices.ContainsFunc(module.Goals, uncounted)
 	}
 	o.builds = append(o.builds[:min(len(o.builds), maxSteps)], modules)
-	o.open, o.failed = runner.Build{}, o.failed || failed
+	o.open, o.failed = o.console.Ecosystems.NewLogs(), o.failed || failed
 }
 
 // uncounted reports whether a Gradle task had tests that the log does not count: only one that fails prints totals.
@@ -83,11 +84,10 @@ func uncounted(task ledger.Goal) bool {
 }
 
 func isTestTask(name string) bool {
-	return name != "check" && !strings.HasPrefix(name, "build") && runsTests("gradle "+name)
+	return name != "check" && !strings.HasPrefix(name, "build") && classify.RunsTests(builtin.Set(), "gradle "+name)
 }
 
 func (o *output) close() {
-	o.console.Each = o.add
 	o.console.Close()
 	if modules := o.open.Modules(); len(modules) > 0 {
 		o.builds, o.partial = append(o.builds, modules), true

@@ -10,7 +10,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sag/sag/ci"
-	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/shell"
@@ -93,9 +92,8 @@ var (
 )
 
 // commandsOf lists the statements of a CI step, without what would hide their failure.
-func commandsOf(script, cwd string, env map[string]string) []command {
+func commandsOf(set *tooling.Set, script, cwd string, env map[string]string) []command {
 	var commands []command
-	set := builtin.Set()
 	source := func(stmt *syntax.Stmt) string { return script[stmt.Pos().Offset():stmt.Cmd.End().Offset()] }
 	for todo := statements(script); len(todo) > 0; {
 		stmt := todo[0]
@@ -172,12 +170,8 @@ func (c *command) unpublish(set *tooling.Set) {
 }
 
 // swallows reports whether a script could pass although its build or tests failed.
-func swallows(script string, pipefail bool) bool {
-	return slices.ContainsFunc(classify.CallsUnder(builtin.Set(), script, shell.Options{Pipefail: pipefail}), func(call tooling.Call) bool {
+func swallows(set *tooling.Set, script string, pipefail bool) bool {
+	return slices.ContainsFunc(classify.CallsUnder(set, script, shell.Options{Pipefail: pipefail}), func(call tooling.Call) bool {
 		return call.Works() && (call.Hidden || call.IgnoresFailures)
 	})
-}
-
-func runsTests(script string) bool {
-	return classify.RunsTests(builtin.Set(), script)
 }

@@ -3,6 +3,8 @@ package harvest
 import (
 	"strings"
 	"testing"
+
+	"github.com/sag/sag/internal/builtin"
 )
 
 func TestATaskLosesWhatThePlannerStrips(t *testing.T) {
@@ -13,7 +15,7 @@ func TestATaskLosesWhatThePlannerStrips(t *testing.T) {
 		"mvn checkstyle:check": "mvn checkstyle:check",
 	} {
 		var kept []string
-		for _, c := range commandsOf(script, ".", nil) {
+		for _, c := range commandsOf(builtin.Set(), script, ".", nil) {
 			if c.leftOut == "" {
 				kept = append(kept, c.script)
 			}
