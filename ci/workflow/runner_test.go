@@ -45,6 +45,9 @@ func TestStepsAreWhatGitHubWouldRun(t *testing.T) {
 		"the case of keys":           {job("strategy: {matrix: {c: [{Env: {Mixed_Case: <1>}}]}}\nsteps: [{run: '${{ toJSON(matrix.c.env) }}'}]"), "{\n  \"Mixed_Case\": \"<1>\"\n}"},
 		"a checkout in a folder":     {job("steps: [{uses: actions/checkout@v4, with: {path: app}}, {run: cd app/web && ls $GITHUB_WORKSPACE/app/a}]"), "web: ls /workspace/tide/a"},
 		"steps outside the checkout": {job("steps: [{run: a, working-directory: ..}, {run: b, working-directory: '${{ runner.temp }}'}, {run: c, working-directory: /opt}]"), "cd ..\na|cd /tmp/runner\nb|/opt: c"},
+		"tools are not crates":       {job("steps: [{uses: taiki-e/install-action@v2, with: {tool: 'protoc,wasmtime,just'}}, {uses: dtolnay/install@" + strings.Repeat("a", 40) + "}]"), "cargo install --locked just"},
+		"uv's environment in v5": {job("steps: [{uses: astral-sh/setup-uv@v5, with: {python-version: 3.12}}, {uses: astral-sh/setup-uv@v6, with: {python-version: 3.12}}]"),
+			`uv venv && echo "$PWD/.venv/bin" >> "$GITHUB_PATH" && echo "VIRTUAL_ENV=$PWD/.venv" >> "$GITHUB_ENV"`},
 		"jobs after one that is skipped": {`on: push
 jobs:
   a: {runs-on: x, if: github.event_name == 'schedule', steps: [{run: a}]}

@@ -63,10 +63,11 @@ func activate(jdks []ledger.Installation) (map[string]string, string) {
 		if strings.HasPrefix(jdk.Version, "1.") {
 			entries += fmt.Sprintf(entry, "1."+major, html.EscapeString(jdk.Home))
 		}
-		variables = "echo JAVA_HOME_" + major + "_$arch=" + shell.Quote(jdk.Home) + "\n" + variables
+		variables = "for arch in $names; do echo JAVA_HOME_" + major + "_$arch=" + shell.Quote(jdk.Home) + "; done\n" + variables
 	}
 	const key = "org.gradle.java.installations."
-	return nil, "arch=X64; [ $HOSTTYPE != aarch64 ] || arch=ARM64\n" + variables +
+	// Plans say X64 on every machine.
+	return nil, "names=X64; [ $HOSTTYPE != aarch64 ] || names='X64 ARM64'\n" + variables +
 		shell.Line("put", ".m2/toolchains.xml", "<toolchains>\n"+entries+"</toolchains>\n") +
 		shell.Line("put_line", ".gradle/gradle.properties", key, key+"paths="+strings.Join(homes, ",")+"\n"+key+"auto-download=false") + claimGradleCache
 }

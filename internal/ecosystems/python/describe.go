@@ -86,7 +86,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "actions/setup-python deadsnakes/action quansight-labs/setup-python", Toolchain: "python"},
 			{
 				Names: "astral-sh/setup-uv hynek/setup-cached-uv yezz123/setup-uv", Tool: "uv", Env: map[string]string{"UV_PYTHON": "inputs.python-version"},
-				Run: `inputs.activate-environment == 'true' && 'uv venv && echo "$PWD/.venv/bin" >> "$GITHUB_PATH" && echo "VIRTUAL_ENV=$PWD/.venv" >> "$GITHUB_ENV"'`,
+				Run: `(inputs.activate-environment == 'true' || startsWith(ref, 'v5') && inputs.python-version) && 'uv venv && echo "$PWD/.venv/bin" >> "$GITHUB_PATH" && echo "VIRTUAL_ENV=$PWD/.venv" >> "$GITHUB_ENV"'`,
 			},
 			{Names: "pdm-project/setup-pdm", Tool: "pdm", Toolchain: "python"},
 			{Names: "pypa/hatch", Tool: "hatch"},

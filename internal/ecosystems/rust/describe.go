@@ -60,7 +60,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Launchers: []tooling.Launcher{{Program: `rustup`, Verbs: "run", Operands: 1}},
 		Commands: []tooling.CommandRule{
 			{
-				Purpose: tooling.Provides, Starts: `rustup (?:\+\S+ )?(?:-\S+|update|default|install|toolchain|override|component|show|set|self)`,
+				Purpose: tooling.Provides, Starts: `rustup (?:\+\S+ )?(?:-\S+|update|default|install|toolchain|override|component|target|show|set|self)`,
 				Line: `^(?:curl|wget) .*sh\.rustup\.rs|^(?:source|\.) \S*\.cargo/env`,
 			},
 			{Purpose: tooling.Publishes, Starts: `cargo(?: \S+)*? (?:publish|upload)`},
@@ -83,7 +83,8 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "dtolnay/rust-toolchain", Toolchain: "rust", Spec: "inputs.toolchain || ref"},
 			{Names: "actions-rs/toolchain actions-rust-lang/setup-rust-toolchain hecrj/setup-rust-action moonrepo/setup-rust", Toolchain: "rust", Spec: "inputs.toolchain || inputs.channel"},
 			{Names: "actions-rs/cargo", Run: `format('{0} {1} {2}', inputs.use-cross == 'true' && 'cross' || 'cargo', inputs.command, inputs.args)`},
-			{Names: "taiki-e/install-action baptiste0928/cargo-install dtolnay/install", Run: "inputs.tool || inputs.crate || ref", Install: installCrates},
+			{Names: "baptiste0928/cargo-install dtolnay/install", Run: "inputs.crate || ref", Install: installCrates},
+			{Names: "taiki-e/install-action", Run: "inputs.tool || ref", Install: installTools},
 		},
 		Cells: tooling.Cells{Subset: ` (?:--lib|--doc|--bin|--partition)(?: |=|$)|^cargo .* (?:-p|--package|--test) `},
 		Extras: []tooling.Extra{
@@ -106,12 +107,34 @@ func withoutRustup(e *tooling.Edit) {
 // prebuilt matches the programs for Cargo that conda-forge has, as install actions name them.
 const prebuilt tooling.Pattern = `^(?:cargo-)?(nextest|llvm-cov)(?:@|$)`
 
+// commit matches the version of an action that is pinned by hash, which would otherwise name what it installs.
+const commit tooling.Pattern = `^[0-9a-f]{40}$`
+
+// ownCrate matches the tools that are published under their own name. A crate with the name of any other may be a stranger's.
+const ownCrate tooling.Pattern = `^(?:cargo-[\w-]+|nextest|llvm-cov|just|mdbook|grcov|hyperfine|sccache|wasm-pack)(?:@|$)`
+
+// installTools is installCrates for an action that names tools. Those that it does not know are left to the repair of a missing program.
+func installTools(list string) ([]ledger.Package, string) {
+	var crates []string
+	var system []ledger.Package
+	for tool := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+		name, _, _ := strings.Cut(tool, "@")
+		if debian := map[string]string{"protoc": "protobuf-compiler", "valgrind": "valgrind"}[name]; debian != "" {
+			system = append(system, ledger.Package{Manager: "apt", Name: debian})
+		} else if ownCrate.Match(tool) {
+			crates = append(crates, tool)
+		}
+	}
+	packages, script := installCrates(strings.Join(crates, " "))
+	return append(packages, system...), script
+}
+
 // installCrates returns the listed programs that need no compiling as packages, and a command that installs the others.
 func installCrates(list string) (packages []ledger.Package, script string) {
 	for name := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
 		if found := prebuilt.Find(name); found != "" {
 			packages = append(packages, ledger.Package{Manager: "conda", Name: "cargo-" + found})
-		} else {
+		} else if !commit.Match(name) {
 			script = cmp.Or(script, "cargo install --locked") + " " + name
 		}
 	}
