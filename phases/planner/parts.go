@@ -85,7 +85,8 @@ func (d *draft) repeats(others ...*draft) bool {
 // add makes a part of a draft. It takes the place of those whose tests it also runs, unless it is much the worse cell.
 func (v *division) add(d *draft) {
 	replaced := func(p *draft) bool {
-		return p.project == nil && d.cost <= p.cost+maxGap && v.covers(d.selected, p.selected) && !v.covers(p.selected, d.selected)
+		return p.project == nil && d.cost <= p.cost+maxGap && v.covers(d.selected, p.selected) && !v.covers(p.selected, d.selected) &&
+			(p.repeats(d) || !slices.ContainsFunc(p.selected, selection.opaque))
 	}
 	if at := slices.IndexFunc(v.parts, replaced); at >= 0 {
 		v.parts = slices.Insert(slices.DeleteFunc(v.parts, replaced), at, d)

@@ -77,6 +77,12 @@ func TestPartsOfCI(t *testing.T) {
 		"through tox":                         {[]string{matrix("a, b", "tox -e $V")}, "test-a: tox -e a | test-b: tox -e b" + web},
 		"through make":                        {[]string{matrix("a, b", "make $V")}, "test-a: make a | test-b: make b" + web},
 		"markers":                             {[]string{matrix("fast, not fast", "pytest -m '$V'")}, "test-fast: pytest -m 'fast' | test-not-fast: pytest -m 'not fast'" + web},
+		"modules":                             {[]string{matrix("a, b", "python -m unittest tests.$V.test_$V")}, "test-a: python -m unittest tests.a.test_a | test-b: python -m unittest tests.b.test_b" + web},
+		"a suite that is off by default": {
+			[]string{"test: steps: [{run: pytest}]", "more: steps: [{run: pytest --run-slow}]", "less: steps: [{run: pytest --skip-slow}]"},
+			"test: pytest | more: pytest --run-slow" + web,
+		},
+		"sessions": {[]string{"test: steps: [{run: nox -s unit}]", "more: steps: [{run: nox -s integration}]"}, "test: nox -s unit | more: nox -s integration" + web},
 		"shards through a script": {
 			[]string{matrix("1, 2", "cd web && npm test -- --shard=$V/${{ strategy.job-total }}")},
 			"test-1: cd web && npm test -- --shard=1/2 | test-2: cd web && npm test -- --shard=2/2 | ~the python project at the top",

@@ -24,16 +24,17 @@ type selection struct {
 	paths, excluded []string
 	// filter has its other means of choosing, such as a shard or a marker.
 	filter string
-	// task is set when the filter is a task of its own, whose tests a plain call does not run.
+	// task is set when the filter is a task, suite or configuration of its own, whose tests a plain call does not run.
 	task bool
 	// members is set when it also tests the members of its project.
 	members bool
 }
 
 const (
+	configOption    tooling.Pattern = `^(?:-c|--config)$`
 	excludingOption tooling.Pattern = `^--(?:ignore|exclude|deselect)`
 	// The word after an otherOption may be a path, and names no tests.
-	otherOption tooling.Pattern = `^(?:-[corI]|--(?:cov|conf|root|req|import|include|source|report|junit|out|setup|settings|loader|file|result|installpkg)\S*)$`
+	otherOption tooling.Pattern = `^(?:-[orI]|--(?:cov|feature|conf|root|req|import|include|source|report|junit|out|setup|settings|loader|file|result|installpkg)\S*)$`
 	allMembers  tooling.Pattern = `(?:^| )(?:-r|--recursive|-ws|-{0,2}workspaces?|--all|turbo|lerna|nx)(?: |$)|\$\(`
 	// A splittingKey of a matrix divides the tests, by whatever means.
 	splittingKey tooling.Pattern = `(?i)shard|split|chunk|partition|node.?index|^(?:test.?)?(?:group|suite)$`
@@ -59,7 +60,7 @@ func (d *draft) selections(step pipeline.Step) (all []selection) {
 				// What a script or a task is given, it is taken to hand on.
 				if outer := (tooling.TestCommand{Dir: c.Dir, Line: c.Line}); outer != inner {
 					given := d.selectionsOf(outer)[0]
-					if s.filter += given.filter; given.paths != nil {
+					if s.filter, s.task = s.filter+given.filter, s.task || given.task; given.paths != nil {
 						s.paths = given.paths
 					}
 				}
@@ -144,7 +145,9 @@ func (r *repository) readSelections(c tooling.TestCommand) (tasks []selection) {
 			s.dir, filtering = path.Dir(place), false
 		case place != "" && excludingOption.Match(option):
 			s.excluded = append(s.excluded, place)
-		case r.mayHoldTests(place) && !isOption && !filtering && !otherOption.Match(option) &&
+		case place != "" && configOption.Match(option), namesSuite(words[i-1], words[i]):
+			s.filter, s.task, filtering = s.filter+" "+word, true, false
+		case r.mayHoldTests(place, option) && !isOption && !filtering && !otherOption.Match(option) &&
 			(takesPaths && !r.isSubcommand(words, i, runner) || delegates(runner) && (strings.Contains(word, "/") || slices.Contains(words[:i], "--"))):
 			if s.paths = append(s.paths, place); glob {
 				s.filter += " " + word
@@ -174,8 +177,19 @@ func (r *repository) readSelections(c tooling.TestCommand) (tasks []selection) {
 // delegates reports whether a runner only starts the project's own commands, as make and npm do.
 func delegates(runner *tooling.Runner) bool { return runner.Inspect != nil && runner.Build == nil }
 
-func (r *repository) mayHoldTests(place string) bool {
-	return place != "" && (r.top.Read(place) == "" || r.top.Set.IsCode(place))
+// mayHoldTests reports whether a place is a folder or a source file. After an option, whose value it may be, it must show tests.
+func (r *repository) mayHoldTests(place, before string) bool {
+	if place == "" || r.top.Read(place) != "" && !r.top.Set.IsCode(place) {
+		return false
+	}
+	return !strings.HasPrefix(before, "--") || before == "--" || place == "." || strings.Contains(place, "/") || testFolder.Match(place+"/") ||
+		slices.ContainsFunc(r.testFiles(), func(file string) bool { return within(file, place) })
+}
+
+// namesSuite reports whether a word, such as a tag, a profile or a session, asks for a kind of test that is commonly off by default.
+func namesSuite(before, word string) bool {
+	const suite, negation tooling.Pattern = `(?i)^[^./]*(?:integration|e2e|functional|acceptance|slow(?:$|[^e]))[^./]*$`, `(?i)skip|\bnot?\b|exclude|ignore|!|false`
+	return suite.Match(word) && !negation.Match(before+" "+word)
 }
 
 // ownTask matches a build tool's task for a further suite, such as integrationTest.
@@ -189,6 +203,9 @@ func quoted(words []string) string {
 	return line.String()
 }
 
+// module matches a path that is written with dots.
+const module tooling.Pattern = `^[A-Za-z_]\w*(?:\.\w+)+$`
+
 // placeOf returns the file or folder of the repository that a word names, or in which its glob starts.
 func placeOf(folder tooling.Project, word string) (place string, glob bool) {
 	word, _, _ = strings.Cut(strings.TrimSuffix(word, "/..."), "::")
@@ -196,6 +213,12 @@ func placeOf(folder tooling.Project, word string) (place string, glob bool) {
 		word, glob = path.Dir(word[:at]+"x"), word[at] == '*'
 		if word == "." && !glob {
 			return "", false
+		}
+	}
+	if module.Match(word) && !folder.Has(word) {
+		word = strings.ReplaceAll(word, ".", "/")
+		for _, extension := range folder.Set.Files.Code {
+			word = cmp.Or(folder.First(word+extension), word)
 		}
 	}
 	if path.IsAbs(word) || !folder.Has(word) {
@@ -215,6 +238,9 @@ func (r *repository) isSubcommand(words []string, i int, runner *tooling.Runner)
 func (r *repository) isManifest(file string) bool {
 	return slices.ContainsFunc(r.top.Set.Ecosystems, func(kind tooling.Ecosystem) bool { return slices.Contains(kind.Manifests(), path.Base(file)) })
 }
+
+// opaque reports whether nothing is known of its tests but their folder.
+func (s selection) opaque() bool { return s.runner == "" && s.paths == nil && s.filter == "" }
 
 func (s selection) places() []string {
 	if s.paths == nil {
@@ -245,12 +271,12 @@ func (r *repository) coversOne(run []selection, s selection) bool {
 	if slices.ContainsFunc(run, s.equal) {
 		return true
 	}
-	opaque := s.runner == "" && s.paths == nil && s.filter == ""
+	opaque := s.opaque()
 	project, member := r.projectAt(s.dir)
 	run = slices.DeleteFunc(slices.Clone(run), func(other selection) bool {
 		return s.language != other.language && s.language != "" ||
 			s.dir != other.dir && project && s.language != "" && !(member && other.members) && !slices.ContainsFunc(other.paths, func(p string) bool { return within(p, s.dir) }) ||
-			!opaque && s.filter != other.filter && (other.filter != "" || s.task) ||
+			s.filter != other.filter && (s.task || other.task || !opaque && other.filter != "") ||
 			s.runner != other.runner && s.runner != "" && other.runner != "" && s.paths != nil
 	})
 	reached := func(file string) bool {
