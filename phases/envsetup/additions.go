@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
-	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/recipe"
 )
@@ -45,12 +45,13 @@ func endingAs(old, lines string) string {
 }
 
 // pinVersions returns .tool-versions with each toolchain of the run that the repository's own version files do not name.
-func pinVersions(content string, files fs.FS, e *ci.Evidence) string {
+func pinVersions(set *tooling.Set, content string, files fs.FS, e *ci.Evidence) string {
 	kept, err := recipe.Of(e)
 	if err != nil {
 		return content
 	}
-	top := ecosystem.Project{FS: files, Dir: ".", Date: e.Start.Repository.CommitTime, Set: builtin.Set()}
+	kept.Ecosystems = set
+	top := ecosystem.Project{FS: files, Dir: ".", Date: e.Start.Repository.CommitTime, Set: set}
 	kept.Installed = slices.DeleteFunc(kept.Installed, func(got ledger.Installation) bool {
 		pinned, ok := top.Pinned(got.Wanted.Name)
 		return ok && (pinned.Same(got.Wanted) || pinned.Accepts(got.Version))

@@ -16,6 +16,7 @@ import (
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/recipe"
 	"github.com/sag/sag/sandbox"
 )
@@ -49,6 +50,7 @@ func (a *attempt) derive(e *ci.Evidence, mocks []mock) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	kept.Ecosystems = ecosystem.NewSet(a.config.Setup.Ecosystems)
 	derived, err := kept.Environment()
 	if err != nil {
 		return "", err
@@ -141,7 +143,7 @@ func (a *attempt) draft(ctx context.Context, run *phases.Run, args handIn) (d *d
 	}
 	d.files[recipe.EnvironmentFile] = args.File
 	if content, ok := editable(a.source.FS(), versionsFile); ok {
-		if content = pinVersions(content, a.source.FS(), e); content != "" {
+		if content = pinVersions(run.Ecosystems(), content, a.source.FS(), e); content != "" {
 			d.files[versionsFile] = content
 		}
 	}

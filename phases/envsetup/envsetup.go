@@ -1,7 +1,7 @@
 // Package envsetup gives a repository a validated .hangar/environment.yaml, as a pull request.
 //
 // A job has four stages. One run states the goal: the commands that must work. Another makes them
-// work and hands in the file, which the host commits. A third validates that commit in a clean
+// work and submits the file, which the host commits. A third validates that commit in a clean
 // sandbox, and a failure goes back to the second. Then the branch is pushed and the pull request
 // opened. The planner plays both roles where it can, so an ordinary repository needs no model.
 package envsetup

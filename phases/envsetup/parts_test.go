@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/internal/githubtest"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/recipe"
@@ -71,7 +72,7 @@ func TestThePlannerReadsReadmesAndComposeFiles(t *testing.T) {
 			"compose.yaml": {Data: []byte(saved("services:\n  web: {build: .}\n  cache: {image: 'redis:7', environment: [A=1]}\n" +
 				"  db:\n    image: postgres:${PG:-16}\n    environment: {POSTGRES_PASSWORD: '${PASSWORD:-dev}'}\n"))},
 		}
-		if start, smoke, port := readApp(files); start != "npm run dev" || smoke != "curl -fsS localhost:3000/health" || port != 3000 {
+		if start, smoke, port := readApp(builtin.Set(), files); start != "npm run dev" || smoke != "curl -fsS localhost:3000/health" || port != 3000 {
 			t.Errorf("the app is %q, %q, %d", start, smoke, port)
 		}
 		want := map[string]recipe.Service{
@@ -174,7 +175,7 @@ func TestTheGoalTakesWhatThePlanLeavesOut(t *testing.T) {
 			files[name] = &fstest.MapFile{Data: []byte(content)}
 		}
 		var got []string
-		for _, side := range sideCommands(files, ledger.Plan{Steps: []ledger.Step{c.plan}}, c.lints) {
+		for _, side := range extraCommands(builtin.Set(), files, ledger.Plan{Steps: []ledger.Step{c.plan}}, c.lints) {
 			got = append(got, side.Command)
 		}
 		if diff := cmp.Diff(c.want, strings.Join(got, "; ")); diff != "" {

@@ -15,7 +15,9 @@ import (
 	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/internal/yamlfile"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/planner"
 	"github.com/sag/sag/phases/recipe"
 )
@@ -82,10 +84,11 @@ func (c Config) readGoal(source *git.Source) *Goal {
 	for _, step := range planner.Lints(files, source.Repository(), c.Setup.Ecosystems, c.Setup.Readers...) {
 		lints = append(lints, recipe.Script(source.Repository(), ledger.Plan{}, step))
 	}
-	for _, side := range sideCommands(files, plan, lints) {
+	set := ecosystem.NewSet(c.Setup.Ecosystems)
+	for _, side := range extraCommands(set, files, plan, lints) {
 		add(side)
 	}
-	if start, smoke, port := readApp(files); start != "" {
+	if start, smoke, port := readApp(set, files); start != "" {
 		add(Command{Kind: kindStart, Command: start, Port: port})
 		add(Command{Kind: kindSmoke, Command: smoke})
 	}
@@ -104,20 +107,18 @@ func (c Config) readGoal(source *git.Source) *Goal {
 }
 
 const (
-	startLine = `(?m)^[ \t]*(?:\$ )?((?:python3? (?:-m [\w.]+|[\w/]+\.py)|flask|uvicorn|gunicorn|node [\w/]+\.m?js|(?:npm|yarn|pnpm) (?:run )?(?:start|dev|serve)|` +
-		`go run|cargo run|make (?:run|serve|dev|start)|(?:\./mvnw|mvn) (?:spring-boot:run|quarkus:dev)|(?:\./gradlew|gradle) (?:bootRun|run))\b[^#&\n]*)`
 	smokeLine = `(?m)^[ \t]*(?:\$ )?curl(?: -[fsSiL]+)* ["']?((?:http://)?(?:localhost|127\.0\.0\.1):(\d{2,5})[\w/.-]*)["']?[ \t]*$`
 )
 
 // readApp finds a README's first plain request to localhost, and the last command before it that may start a server.
-func readApp(files fs.FS) (start, smoke string, port int) {
+func readApp(set *tooling.Set, files fs.FS) (start, smoke string, port int) {
 	readme := cmp.Or(read(files, "README.md"), read(files, "README.rst"), read(files, "readme.md"))
 	request := regexp.MustCompile(smokeLine).FindStringSubmatchIndex(readme)
 	if request == nil {
 		return "", "", 0
 	}
 	port, _ = strconv.Atoi(readme[request[4]:request[5]])
-	for _, found := range regexp.MustCompile(startLine).FindAllStringSubmatch(readme[:request[0]], -1) {
+	for _, found := range set.Servers.Between(`(?m)^[ \t]*(?:\$ )?(`, `\b[^#&\n]*)`).Regexp().FindAllStringSubmatch(readme[:request[0]], -1) {
 		if port > 0 && port < 1<<16 && !regexp.MustCompile(`-m (pip|venv|pytest|unittest)\b`).MatchString(found[1]) {
 			start = strings.TrimSpace(found[1])
 		}

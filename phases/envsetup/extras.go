@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sag/sag/internal/builtin"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 )
@@ -13,10 +12,9 @@ import (
 // maxExtras keeps a goal at about ten commands.
 const maxExtras = 7
 
-// sideCommands returns what the plan leaves out: a way to install and to build if it has none, the
+// extraCommands returns what the plan leaves out: a way to install and to build if it has none, the
 // checks that the workflows run, and then those that other files show.
-func sideCommands(files fs.FS, plan ledger.Plan, lints []string) (found []Command) {
-	set := builtin.Set()
+func extraCommands(set *tooling.Set, files fs.FS, plan ledger.Plan, lints []string) (found []Command) {
 	var have []Command
 	for _, step := range plan.Steps {
 		have = append(have, Command{Kind: string(step.Role), Command: step.Command})
