@@ -71,9 +71,12 @@ type Pass struct {
 
 	// sources is the digest that the next receipt should start from.
 	sources string
-	// disturbed is set when an Actor or a resume may be what Touched shows, and not the steps themselves.
+	// disturbed is set when an Actor, a shell or a resume may be what Touched shows, and not the steps themselves.
 	disturbed bool
 }
+
+// maxVisitedPasses is how many passes a run may take over because somebody keeps entering its workspace.
+const maxVisitedPasses = 5
 
 func (p *Pass) touch(sequence int64) { p.Touched, p.disturbed = sequence, true }
 
@@ -166,6 +169,8 @@ func (e *Evidence) Add(event ledger.Event) {
 		e.file(Receipt{event.Sequence, p})
 	case *ledger.ChangedOutside:
 		e.Pass.Outside, e.Pass.Touched = append(e.Pass.Outside, OutsideChange{event.Sequence, p}), event.Sequence
+		// Whoever was there during the step may stay out of the next pass.
+		e.Pass.disturbed = e.Pass.disturbed || p.Step != "" && len(e.Earlier) < maxVisitedPasses
 	case *ledger.Repaired:
 		e.repair(Repair{event.Sequence, p.Repair})
 	case *ledger.RunEnded:

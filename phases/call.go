@@ -18,6 +18,9 @@ const MaxText = 12000
 // maxArguments is the most that a call may send, in bytes.
 const maxArguments = 1 << 20
 
+// ownTools are SAG's tools, which write to the checkout only through commands that get a receipt.
+var ownTools = []string{"project", "build", "bash", "file_io", "search", "phase", "advisor"}
+
 // Tools lists the tools that Call takes.
 func (r *Run) Tools() []ToolSpec { return slices.Clone(r.specs) }
 
@@ -43,7 +46,9 @@ func (r *Run) call(ctx context.Context, call Call) (Result, error) {
 	if most := r.config.Budgets.ToolCalls; r.snapshot().spent >= most {
 		return Result{}, spent(text.Plural(most, "tool call"), "SAG_MAX_LOGICAL_TOOL_CALLS")
 	}
-	r.calls.Add(1)
+	if !slices.Contains(ownTools, call.Tool) {
+		r.calls.Add(1)
+	}
 	i := slices.IndexFunc(r.specs, func(spec ToolSpec) bool { return spec.Name == call.Tool })
 	var refusal Result
 	switch {

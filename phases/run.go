@@ -47,7 +47,7 @@ type Run struct {
 	mirrored  mirror
 	started   map[string]bool
 
-	// calls counts the calls that have been made of this value.
+	// calls counts the calls of an embedder's tools, which may write to the workspace while a step runs.
 	calls atomic.Int64
 
 	mu        sync.Mutex

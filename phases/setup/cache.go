@@ -71,6 +71,8 @@ func (c Config) remove(ctx context.Context, driver sandbox.Driver, spec sandbox.
 	if err := driver.Remove(ctx, spec.Name); err != nil {
 		return err
 	}
+	// A shell that still holds the note is not in the next workspace of this name.
+	_ = os.Remove(c.visitNote(driver.Name(), spec.Name))
 	if c.sizeFile(driver.Name(), "workspaces", spec.Name).remove() { // what it kept in use may go now
 		c.lastTrim(driver.Name()).remove()
 	}

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -15,12 +16,12 @@ import (
 // note, whose time says when one last began or ended.
 type visit struct{ note *flock.Flock }
 
-func (c Config) visitNote(info sandbox.Info) string {
-	return filepath.Join(c.CacheFolder(), "used", info.Driver, "visits", info.Name)
+func (c Config) visitNote(driver, workspace string) string {
+	return filepath.Join(c.CacheFolder(), "used", driver, "visits", workspace)
 }
 
 func (c Config) beginVisit(info sandbox.Info) (visit, error) {
-	v := visit{flock.New(c.visitNote(info))}
+	v := visit{flock.New(c.visitNote(info.Driver, info.Name))}
 	if err := os.MkdirAll(filepath.Dir(v.note.Path()), 0o700); err != nil {
 		return v, err
 	}
@@ -33,12 +34,16 @@ func (v visit) end() error {
 	if v.note == nil {
 		return nil
 	}
-	return errors.Join(v.stamp(), v.note.Close())
+	err := v.stamp()
+	if errors.Is(err, fs.ErrNotExist) { // The workspace has been removed.
+		err = nil
+	}
+	return errors.Join(err, v.note.Close())
 }
 
 // lastVisit returns when a shell was last open in a workspace.
 func (c Config) lastVisit(info sandbox.Info) time.Time {
-	probe := flock.New(c.visitNote(info), flock.SetFlag(os.O_RDONLY))
+	probe := flock.New(c.visitNote(info.Driver, info.Name), flock.SetFlag(os.O_RDONLY))
 	defer probe.Close()
 	if free, err := probe.TryLock(); err == nil && !free {
 		return time.Now()
