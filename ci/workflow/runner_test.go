@@ -48,6 +48,7 @@ func TestStepsAreWhatGitHubWouldRun(t *testing.T) {
 		"tools are not crates":       {job("steps: [{uses: taiki-e/install-action@v2, with: {tool: 'protoc,wasmtime,just'}}, {uses: dtolnay/install@" + strings.Repeat("a", 40) + "}]"), "cargo install --locked just"},
 		"uv's environment in v5": {job("steps: [{uses: astral-sh/setup-uv@v5, with: {python-version: 3.12}}, {uses: astral-sh/setup-uv@v6, with: {python-version: 3.12}}]"),
 			`uv venv && echo "$PWD/.venv/bin" >> "$GITHUB_PATH" && echo "VIRTUAL_ENV=$PWD/.venv" >> "$GITHUB_ENV"`},
+		"a checkout by its absolute path": {job("steps: [{uses: actions/checkout@v4, with: {path: '${{ github.workspace }}/a'}}, {run: b, working-directory: '${{ github.workspace }}/a'}]"), "../a: b"},
 		"jobs after one that is skipped": {`on: push
 jobs:
   a: {runs-on: x, if: github.event_name == 'schedule', steps: [{run: a}]}

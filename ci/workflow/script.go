@@ -83,14 +83,14 @@ func (w *stepper) fromWorkspace(step *Step, script string) string {
 }
 
 // leaveCheckout has a step that runs beside the checkout, or in the temporary folder, go there itself.
-// One that names the folder of GitHub's checkout, which is not SAG's, stays outside.
+// Where GitHub's checkout is in a folder, which SAG's is not, a step that may depend on that stays outside.
 func (w *stepper) leaveCheckout(step *Step) {
 	place := step.Cwd
 	if !path.IsAbs(place) {
 		place = path.Join(w.workspace, place)
 	}
 	writable := strings.HasPrefix(place+"/", path.Dir(w.workspace)+"/") || strings.HasPrefix(place+"/", "/tmp/")
-	if checkout := path.Clean(w.checkout); !fs.ValidPath(step.Cwd) && writable && (checkout == "." || !strings.Contains(step.Run, checkout)) {
+	if checkout := path.Clean(w.checkout); !fs.ValidPath(step.Cwd) && writable && (checkout == "." || !strings.HasPrefix(step.Cwd, "../") && !strings.Contains(step.Run, checkout)) {
 		step.Run, step.Cwd = "cd "+shell.Quote(step.Cwd)+"\n"+step.Run, "."
 	}
 }

@@ -205,6 +205,11 @@ func (v *division) nameTheRest(ci reading) {
 		v.nameSkippedSteps(part)
 	}
 	v.nameProjects()
+	for _, dir := range v.examples {
+		if v.holdsTestedProject(dir) && !slices.ContainsFunc(selectedBy(v.parts...), func(s selection) bool { return s.members || within(s.places()[0], dir) }) {
+			v.setAside(ledger.Omission{What: "the projects in " + dir, Reason: "they are taken for examples, fixtures, benchmarks or fuzzing"})
+		}
+	}
 	v.omissions = append(v.omissions, repeated...)
 }
 

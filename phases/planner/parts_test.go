@@ -61,7 +61,7 @@ func partsOf(t *testing.T, files ...string) string {
 
 func TestPartsOfCI(t *testing.T) {
 	project := []string{
-		"pyproject.toml", "tests/a/test_a.py", "tests/b/test_b.py", "examples/test_c.py", "web/x.test.js", `web/package.json={"scripts": {"test": "jest"}}`,
+		"pyproject.toml", "tests/a/test_a.py", "tests/b/test_b.py", "examples/test_c.py", "web/x.test.js", `web/package.json={"scripts": {"test": "jest", "one": "npm test -- x.test.js", "two": "npm test -- y.test.js"}}`, "web/y.test.js",
 		"tox.ini=[testenv:a]\ncommands = pytest {posargs:tests/a}\n[testenv:b]\ncommands = pytest tests/b", "Makefile=a:\n\tpytest tests/a\nb:\n\tpytest tests/b",
 	}
 	const web = " | ~the node project in web"
@@ -83,6 +83,9 @@ func TestPartsOfCI(t *testing.T) {
 			"test: pytest | more: pytest --run-slow" + web,
 		},
 		"sessions": {[]string{"test: steps: [{run: nox -s unit}]", "more: steps: [{run: nox -s integration}]"}, "test: nox -s unit | more: nox -s integration" + web},
+		"files through two scripts": {
+			[]string{matrix("one, two", "npm run $V --prefix web")}, "test-one: npm run one --prefix web | test-two: npm run two --prefix web | ~the python project at the top",
+		},
 		"shards through a script": {
 			[]string{matrix("1, 2", "cd web && npm test -- --shard=$V/${{ strategy.job-total }}")},
 			"test-1: cd web && npm test -- --shard=1/2 | test-2: cd web && npm test -- --shard=2/2 | ~the python project at the top",
@@ -133,6 +136,7 @@ func TestPartsWithoutCI(t *testing.T) {
 			[]string{"package.json={}", "pnpm-lock.yaml", "pnpm-workspace.yaml=packages: ['lib/*']", "lib/a" + tested, "lib/b" + tested},
 			"lib-a: lib/a$ pnpm install; lib/a$ pnpm run test | lib-b: lib/b$ pnpm install; lib/b$ pnpm run test",
 		},
+		"fixtures are no parts":      {[]string{"." + tested, "example_apps/a" + tested, "example_apps/a/a.test.js", "testing/b" + tested}, "npm install; npm run test | ~the projects in example_apps"},
 		"members that the top tests": {[]string{`package.json={"workspaces": ["lib/*"], "scripts": {"test": "npm test --workspaces"}}`, "lib/a" + tested}, "npm install; npm run test"},
 		"modules of one build":       {[]string{"pom.xml=<module>core</module>", "core/pom.xml", "core/src/test/ATest.java"}, "mvn -B verify"},
 		"an unsupported language":    {[]string{"." + tested, "api/composer.json", "api/phpunit.xml"}, "node: npm install; npm run test | !the PHP project in api"},

@@ -26,6 +26,8 @@ type repository struct {
 	readers  []pipeline.Reader
 	checkout pipeline.Checkout
 	projects []project
+	// examples has the folders that were passed over for their names.
+	examples []string
 	// foreign has the projects with tests in languages that SAG does not support; tests lists the files of tests, once asked for.
 	foreign []*draft
 	tests   []string

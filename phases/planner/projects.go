@@ -18,8 +18,10 @@ const (
 
 // asides are folders whose manifests belong to something other than the product.
 var asides = strings.Fields(`node_modules vendor third_party third-party target build dist venv site-packages
-	doc docs website site example examples sample samples demo demos bench benches benchmark benchmarks
-	test tests testdata fixtures fuzz template templates playground src`)
+	doc docs website site test tests testing testdata playground src`)
+
+// asideWord matches the name of a further such folder, whose projects are named if they have tests.
+const asideWord tooling.Pattern = `(?i)(?:^|[_.-])(?:examples?|samples?|demos?|fixtures?|templates?|fuzz|bench(?:es|marks?)?)(?:$|[_.-])`
 
 // A project is a folder with the manifest of an ecosystem.
 type project struct {
@@ -73,6 +75,8 @@ func (r *repository) findProjects() {
 			aside := slices.Contains(asides, name) && (name != "src" || folder.Dir != ".")
 			if !entry.IsDir() {
 				files = append(files, name)
+			} else if asideWord.Match(name) {
+				r.examples = append(r.examples, folder.Path(name))
 			} else if !aside && !strings.ContainsAny(name[:1], "._") && strings.Count(folder.Path(name), "/") < maxDepth {
 				queue = append(queue, folder.Path(name))
 			}
@@ -115,6 +119,12 @@ func (p project) hasTestFiles() (found bool) {
 		return nil
 	})
 	return found
+}
+
+// holdsTestedProject reports whether a folder, or one in it, has a manifest, and whether there are tests.
+func (r *repository) holdsTestedProject(dir string) bool {
+	folder := project{Project: r.top.In(dir)}
+	return slices.ContainsFunc(folder.Glob("*", "*/*"), r.isManifest) && folder.hasTestFiles()
 }
 
 // projectAt reports whether a folder is a project's, and whether that is a member of another.

@@ -37,7 +37,7 @@ const (
 	otherOption tooling.Pattern = `^(?:-[orI]|--(?:cov|feature|conf|root|req|import|include|source|report|junit|out|setup|settings|loader|file|result|installpkg)\S*)$`
 	allMembers  tooling.Pattern = `(?:^| )(?:-r|--recursive|-ws|-{0,2}workspaces?|--all|turbo|lerna|nx)(?: |$)|\$\(`
 	// A splittingKey of a matrix divides the tests, by whatever means.
-	splittingKey tooling.Pattern = `(?i)shard|split|chunk|partition|node.?index|^(?:test.?)?(?:group|suite)$`
+	splittingKey tooling.Pattern = `(?i)shard|split|chunk|partition|node.?index|^(?:test.?)?(?:group|suite|part)$`
 	testFile     tooling.Pattern = `(?:^|/)(?:test[^/]*|[^/]*(?:[._-](?:test|spec)|Tests?|IT))\.\w+$`
 )
 
@@ -123,7 +123,7 @@ func (r *repository) readSelections(c tooling.TestCommand) (tasks []selection) {
 	folder, words := r.top.In(c.Dir), strings.Fields(c.Line)
 	s := selection{dir: c.Dir, language: r.languageOf(c.Dir, path.Base(words[0])), members: allMembers.Match(c.Line)}
 	runner := &tooling.Runner{}
-	if calls := classify.Calls(r.top.Set, quoted(words)); len(calls) > 0 {
+	if calls := classify.Calls(r.top.Set, shell.Line(words...)); len(calls) > 0 {
 		words, runner = calls[0].Argv, r.top.Set.Runner(calls[0].Runner)
 		if s.language = cmp.Or(r.languageOf(c.Dir, runner.Name, path.Base(words[0])), s.language, r.languageOfRunner(runner.Name)); !delegates(runner) {
 			s.runner = runner.Name
@@ -145,8 +145,10 @@ func (r *repository) readSelections(c tooling.TestCommand) (tasks []selection) {
 			s.dir, filtering = path.Dir(place), false
 		case place != "" && excludingOption.Match(option):
 			s.excluded = append(s.excluded, place)
-		case place != "" && configOption.Match(option), namesSuite(words[i-1], words[i]):
+		case place != "" && configOption.Match(option):
 			s.filter, s.task, filtering = s.filter+" "+word, true, false
+		case suiteOf(words[i-1], words[i]) != "":
+			s.filter, s.task, filtering = s.filter+" "+suiteOf(words[i-1], words[i]), true, false
 		case r.mayHoldTests(place, option) && !isOption && !filtering && !otherOption.Match(option) &&
 			(takesPaths && !r.isSubcommand(words, i, runner) || delegates(runner) && (strings.Contains(word, "/") || slices.Contains(words[:i], "--"))):
 			if s.paths = append(s.paths, place); glob {
@@ -186,22 +188,17 @@ func (r *repository) mayHoldTests(place, before string) bool {
 		slices.ContainsFunc(r.testFiles(), func(file string) bool { return within(file, place) })
 }
 
-// namesSuite reports whether a word, such as a tag, a profile or a session, asks for a kind of test that is commonly off by default.
-func namesSuite(before, word string) bool {
-	const suite, negation tooling.Pattern = `(?i)^[^./]*(?:integration|e2e|functional|acceptance|slow(?:$|[^e]))[^./]*$`, `(?i)skip|\bnot?\b|exclude|ignore|!|false`
-	return suite.Match(word) && !negation.Match(before+" "+word)
+// suiteOf returns the kind of test, commonly off by default, that a word such as a tag, a profile or a session asks for, or "".
+func suiteOf(before, word string) string {
+	const suite, other tooling.Pattern = `(?i)integration|e2e|functional|acceptance|slow$`, `/|\.[a-z]+$|(?i)skip|\bnot?\b|exclude|ignore|!|false`
+	if other.Match(word) || before == "not" || excludingOption.Match(before) {
+		return ""
+	}
+	return strings.ToLower(suite.Find(word))
 }
 
 // ownTask matches a build tool's task for a further suite, such as integrationTest.
 const ownTask tooling.Pattern = `^(?:\S*:)?[a-z][A-Za-z]*Tests?$`
-
-func quoted(words []string) string {
-	var line strings.Builder
-	for _, word := range words {
-		line.WriteString(shell.Quote(word) + " ")
-	}
-	return line.String()
-}
 
 // module matches a path that is written with dots.
 const module tooling.Pattern = `^[A-Za-z_]\w*(?:\.\w+)+$`
@@ -217,6 +214,8 @@ func placeOf(folder tooling.Project, word string) (place string, glob bool) {
 	}
 	if module.Match(word) && !folder.Has(word) {
 		word = strings.ReplaceAll(word, ".", "/")
+	}
+	if strings.Contains(word, "/") && !folder.Has(word) {
 		for _, extension := range folder.Set.Files.Code {
 			word = cmp.Or(folder.First(word+extension), word)
 		}
@@ -232,7 +231,7 @@ func (r *repository) isSubcommand(words []string, i int, runner *tooling.Runner)
 	if runner.Name == "" {
 		return words[i] == "test"
 	}
-	return !classify.RunsTests(r.top.Set, quoted(slices.Delete(slices.Clone(words), i, i+1)))
+	return !classify.RunsTests(r.top.Set, shell.Line(slices.Delete(slices.Clone(words), i, i+1)...))
 }
 
 func (r *repository) isManifest(file string) bool {

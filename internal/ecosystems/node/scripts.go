@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/internal/lists"
+	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -33,7 +34,11 @@ func inspectScript(c tooling.Command, call tooling.Call, d tooling.CommandInfo) 
 		if name == "t" || name == "it" || name == "cit" {
 			name = "test"
 		}
-		names, within = []string{name}, c.Within(p.Dir, all["pre"+name], all[name], all["post"+name])
+		script := all[name]
+		if at := slices.Index(call.Argv, "--"); at >= 0 && script != "" {
+			script += " " + strings.TrimSpace(shell.Line(call.Argv[at+1:]...))
+		}
+		names, within = []string{name}, c.Within(p.Dir, all["pre"+name], script, all["post"+name])
 	}
 	within.Programs = lists.AppendNew(within.Programs, d.Programs...)
 	return d.ForTask(call, names, within)
