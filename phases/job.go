@@ -42,7 +42,10 @@ func (r *Run) Job(ctx context.Context, work func(context.Context) (Result, error
 	go func() {
 		defer close(j.done)
 		defer cancel()
-		j.result, j.err = work(jobCtx)
+		if j.err = r.noteInstalls(jobCtx); j.err == nil {
+			j.result, j.err = work(jobCtx)
+			r.idleSince = time.Now()
+		}
 		if errors.Is(j.err, context.Canceled) && r.ctx.Err() == nil {
 			j.result, j.err = Result{Summary: "cancelled", Text: "The job was cancelled."}, nil
 		}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/receipt"
@@ -41,11 +42,12 @@ type Run struct {
 	blocked *ledger.RunEnded
 	shared  *sharedSetUp
 
-	// These four belong to the current workspace, and to whoever works in it.
+	// These five belong to the current workspace, and to whoever works in it.
 	taker     *receipt.Taker
 	activated activation
 	mirrored  mirror
 	started   map[string]bool
+	idleSince time.Time
 
 	// calls counts the calls of an embedder's tools, which may write to the workspace while a step runs.
 	calls atomic.Int64

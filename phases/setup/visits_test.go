@@ -49,3 +49,20 @@ func TestAWatcherWhoComesBackSpoilsNoGreenRun(t *testing.T) {
 	}
 	b.ends(ci.Success, 3, "while someone else was in the workspace")
 }
+
+func TestWhatAShellInstallsBetweenCommandsTurnsNoTestGreen(t *testing.T) {
+	t.Parallel()
+	b := openSteps(t.Context(), t, setup.Config{}, check("a", "[ -e ~/lib/site-packages/six.py ]"))
+	b.call("build", `{}`, "1 failed")
+	place, err := b.config.Reopen(t.Context(), b.Workspace().Info().Name)
+	if err == nil {
+		defer place.Close()
+		_, err = place.Command(t.Context(), "bash")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	b.exec(place, "sleep 1; mkdir -p ~/lib/site-packages; touch ~/lib/site-packages/six.py")
+	b.call("build", `{}`, "A clean pass ran")
+	b.ends(ci.Partial, 2, "site-packages/six.py")
+}
