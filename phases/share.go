@@ -144,8 +144,9 @@ func (r *Run) adopt(ctx context.Context, shared *sharedSetUp) error {
 	select {
 	case <-shared.settled:
 	case <-ctx.Done():
+		return nil
 	}
-	if ctx.Err() != nil || shared.receipts == nil {
+	if shared.receipts == nil {
 		return nil
 	}
 	call := Call{Actor: "engine", Tool: "build", Arguments: "{}", Planned: true}

@@ -43,10 +43,10 @@ func (c Card) Scope() string {
 		}
 	}
 	covered := max(len(c.Parts), 1)
-	switch all = max(all, covered); {
-	case all == 1:
+	switch all = max(all, covered); all {
+	case 1:
 		return ""
-	case all == covered:
+	case covered:
 		return " · " + text.Plural(all, "part")
 	}
 	return fmt.Sprintf(" · %d of %s", covered, text.Plural(all, "part"))

@@ -37,6 +37,8 @@ var (
 	packageFolders = []string{"node_modules", "site-packages"}
 
 	template     = lazy.Compile(`(^|[._-])(example|sample|template|tmpl|tpl|dist)\d*(\.[a-z]+)?$`)
+	dotenv       = lazy.Compile(`^\.env([._-]|$)|\.env$`)
+	forTests     = lazy.Compile(`(^|[._-])(tests?|testing|e2e|ci)([._-]|$)`)
 	fixture      = lazy.Compile(`(^|/)_*(tests?|testing|specs?|fixtures?|examples?|samples?|vendor|test[_-]?(data|certs?|keys?|fixtures|resources))_*/`)
 	testCode     = lazy.Compile(`^test_.*\.py$|(tests?\.(java|kt)|[._](test|spec)\.(go|py|rs|rb|[cm]?[jt]sx?))$`)
 	inTestFolder = lazy.Compile(`(^|/)_*(tests?|specs?)_*/.*\.(py|rs|rb|go|java|kt|php|sh|[cm]?[jt]sx?)$`)
@@ -55,13 +57,17 @@ var scanBuffers = sync.Pool{New: func() any { return new([maxScan]byte) }}
 //
 // In a folder without commits nothing is tracked, so there a test's code always enters, and the
 // keys and passwords in its folders count as fixtures. What a provider has issued does not.
+// The variables of its tests, as in .env.test, are judged by their content.
 func holdsCredentials(name, file string, uncommitted bool) bool {
 	name = strings.ToLower(name)
 	parts, base := strings.Split(name, "/"), path.Base(name)
 	isTemplate := template.MatchString(base)
 	inPackage := slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(packageFolders, part) })
 	isFixture := inPackage || uncommitted && fixture.MatchString(name)
+	isTestSettings := uncommitted && !inPackage && dotenv.MatchString(base) && !strings.HasSuffix(base, ".local") && (isFixture || forTests.MatchString(base))
 	switch {
+	case isTestSettings && !isTemplate && !matchesAny(credentialNames, parts[:len(parts)-1]...):
+		return file == "" || secretSearch{keys: true, passwords: true, placeholders: true}.inFile(file)
 	case !isTemplate && strings.Contains("/"+name, "/.env"), !isTemplate && !isFixture && matchesAny(credentialNames, parts...):
 		return true
 	case inPackage || file == "" || uncommitted && testCode.MatchString(base):
@@ -73,9 +79,13 @@ func holdsCredentials(name, file string, uncommitted bool) bool {
 		search.passwords = isSettings
 		search.weakPasswords = isSettings && !strings.HasSuffix(base, ".sh") && matchesAny(loginNames, base)
 	}
+	return search.inFile(file)
+}
+
+func (s secretSearch) inFile(file string) bool {
 	buffer := scanBuffers.Get().(*[maxScan]byte)
 	defer scanBuffers.Put(buffer)
-	return search.finds(readText(file, buffer[:]))
+	return s.finds(readText(file, buffer[:]))
 }
 
 // HeldBackTests returns the untracked files that were held back and may hold tests.

@@ -19,7 +19,8 @@ const (
 
 var credentialFiles = map[string]string{
 	"id_rsa": "x", ".netrc": "x", ".pypirc": "x", "credentials.json": "{}", "prod.env": "A=1", "infra/terraform.tfstate": "{}",
-	"infra/terraform.tfstate.backup": "{}", ".aws/config": "x", "Release.JKS": "\x00", "tests/.env": "A=1",
+	"infra/terraform.tfstate.backup": "{}", ".aws/config": "x", "Release.JKS": "\x00", "tests/.env": "SECRET=k7Rt2mZk4wXb",
+	".env.test.local": "A=1", ".env.production": "A=1", ".env.ci": "TOKEN=" + hubToken, ".aws/test.env": "A=1",
 	".npmrc":             "//registry.example.test/:_authToken=sesame\n",
 	"web/.yarnrc.yml":    "npmAuthToken: \"sesame\"\r\n",
 	"settings.xml":       "<server><password>sesame</password></server>",
@@ -61,7 +62,7 @@ var harmlessFiles = map[string]string{
 
 var fixtureFiles = map[string]string{
 	"tests/certs/server.key": pemKey, "src/test/resources/store.jks": "\x00", "pkg/testdata/id_rsa": pemKey, "pkg/tls_test.go": "`" + pemKey + hubToken + "`",
-	"spec/database.yml": "password: s3same-s3same",
+	"spec/database.yml": "password: s3same-s3same", ".env.test": "PORT=1\nDB_PASSWORD=postgres", "spec/.env": "A=1", "e2e.env": "A=1",
 }
 
 func names(sets ...map[string]string) string {

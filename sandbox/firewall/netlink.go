@@ -101,7 +101,7 @@ func notUser(id uint32) []byte {
 	return append(meta(metaUser), isNot(native.AppendUint32(nil, id)...)...)
 }
 func protocol(which byte) []byte { return append(meta(metaProtocol), is(which)...) }
-func port(n uint16) []byte       { return append(payload(transportHeader, 2, 2), is(short(n)...)...) }
+func dnsPort() []byte            { return append(payload(transportHeader, 2, 2), is(short(53)...)...) }
 func notEcho() []byte            { return append(payload(transportHeader, 0, 1), isNot(128)...) }
 
 func notConnecting() []byte {

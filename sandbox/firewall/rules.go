@@ -36,7 +36,7 @@ func ruleset(p *Policy, resolvers []netip.Addr, subnet netip.Prefix) []byte {
 	}
 	mode := p.workspace.Network
 
-	add(protocol(udp), port(53), logAs(labelQuery))
+	add(protocol(udp), dnsPort(), logAs(labelQuery))
 	if mode == sandbox.NetworkNone {
 		add(destination(single(engineResolver)), drop)
 	}
@@ -50,11 +50,11 @@ func ruleset(p *Policy, resolvers []netip.Addr, subnet netip.Prefix) []byte {
 		for _, transport := range []byte{udp, tcp} {
 			for _, resolver := range resolvers {
 				if resolver.IsValid() {
-					add(destination(single(resolver)), protocol(transport), port(53), accept)
+					add(destination(single(resolver)), protocol(transport), dnsPort(), accept)
 				}
 			}
 			if subnet.IsValid() { // Docker asks its host's resolvers from within the container's network.
-				add(protocol(transport), port(53), notUser(rules.UID), accept)
+				add(protocol(transport), dnsPort(), notUser(rules.UID), accept)
 			}
 		}
 		hold(forbidden...)
@@ -71,7 +71,7 @@ func ruleset(p *Policy, resolvers []netip.Addr, subnet netip.Prefix) []byte {
 		add(destination(subnet), accept)
 	}
 	if mode == sandbox.NetworkNone {
-		add(protocol(udp), port(53), drop) // It has been reported by name.
+		add(protocol(udp), dnsPort(), drop) // It has been reported by name.
 		add(jump(chainHold))
 	} else {
 		hold(private...)

@@ -10,10 +10,9 @@ import (
 // Ecosystem is Maven.
 type Ecosystem struct{}
 
-const (
-	programs tooling.Pattern = `mvn[wd]?|mvn-?[0-9][0-9.]*`
-	wrapper                  = ".mvn/wrapper/maven-wrapper.properties"
-)
+const programs tooling.Pattern = `mvn[wd]?|mvn-?[0-9][0-9.]*`
+
+const wrapper = ".mvn/wrapper/maven-wrapper.properties"
 
 // Name implements [tooling.Ecosystem].
 func (Ecosystem) Name() string { return "maven" }
