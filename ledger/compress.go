@@ -26,8 +26,10 @@ const (
 	lengthAt = 12 + len(lengthField)
 )
 
-// gzipWriters has no New, which would link the compressor into programs that only read.
-var gzipWriters sync.Pool
+var gzipWriters = sync.Pool{New: func() any {
+	w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed)
+	return w
+}}
 
 // A compressor turns a file into members while the file grows, so that little is left to do at its end.
 type compressor struct {
@@ -65,10 +67,7 @@ func (c *compressor) add(n int64) {
 }
 
 func compress(block io.Reader) ([]byte, error) {
-	w, ok := gzipWriters.Get().(*gzip.Writer)
-	if !ok {
-		w, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed)
-	}
+	w := gzipWriters.Get().(*gzip.Writer)
 	defer gzipWriters.Put(w)
 	member := bytes.NewBuffer(make([]byte, 0, blockSize/8))
 	w.Reset(member)

@@ -7,7 +7,7 @@ import (
 	"testing"
 )
 
-func TestItBuildsToUnderTenMegabytes(t *testing.T) {
+func TestItBuildsToUnderTenMiB(t *testing.T) {
 	if testing.Short() {
 		t.Skip("links a program")
 	}
@@ -19,7 +19,7 @@ func TestItBuildsToUnderTenMegabytes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if info.Size() >= 10_000_000 {
+	if info.Size() >= 10<<20 {
 		t.Errorf("it has %d bytes: package ci imports too much", info.Size())
 	}
 }

@@ -12,10 +12,9 @@ import (
 // Ecosystem is Gradle.
 type Ecosystem struct{}
 
-const (
-	programs tooling.Pattern = `gradlew?|gradle-[0-9][0-9.]*`
-	wrapper                  = "gradle/wrapper/gradle-wrapper.properties"
-)
+const programs tooling.Pattern = `gradlew?|gradle-[0-9][0-9.]*`
+
+const wrapper = "gradle/wrapper/gradle-wrapper.properties"
 
 // Name implements [tooling.Ecosystem].
 func (Ecosystem) Name() string { return "gradle" }
