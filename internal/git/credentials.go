@@ -17,7 +17,7 @@ import (
 var (
 	// credentialNames are files and folders that exist to hold credentials.
 	credentialNames = []string{
-		".env*", "*.env", ".netrc", "_netrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd", ".vault-token", ".vault_pass*", ".s3cfg",
+		".env*", "*.env", ".netrc", "_netrc", "netrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd", ".vault-token", ".vault_pass*", ".s3cfg",
 		".ssh", ".aws", ".azure", ".gnupg", ".kube", "kubeconfig", "*.kubeconfig", "*.tfstate", "*.tfstate.*",
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "master.key",
 		"*.ppk", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx",
@@ -44,7 +44,12 @@ var (
 	inTestFolder = lazy.Compile(`(^|/)_*(tests?|specs?)_*/.*\.(py|rs|rb|go|java|kt|php|sh|[cm]?[jt]sx?)$`)
 	// settingsFile has no source code among its endings: there, "token = …" is a statement.
 	settingsFile = lazy.Compile(`^\.?[^.]*$|\.(json|ya?ml|toml|ini|cfg|cnf|conf|config|properties|xml|txt|tfvars|sh|local|bak)$`)
-	prose        = lazy.Compile(`\.(md|rst|adoc|html)$`)
+	// envFile matches names such as env.production and prod.env.old, and code those such as env.py.
+	envFile = lazy.Compile(`(^|[._-])env(rc)?([._~-]|$)`)
+	code    = lazy.Compile(`\.(py|pyi|rs|rb|go|java|kts?|groovy|gradle|scala|swift|php|cs|exs?|[ch](pp)?|cc|lua|pl|[cm]?[jt]sx?)$`)
+	// backup matches the ending of a copy that an editor or a person has kept.
+	backup = lazy.Compile(`(~|\.(bak|backup|old|orig|save))$`)
+	prose  = lazy.Compile(`\.(md|rst|adoc|html)$`)
 )
 
 // maxScan is how much of a file is searched for credentials, in bytes.
@@ -59,7 +64,7 @@ var scanBuffers = sync.Pool{New: func() any { return new([maxScan]byte) }}
 // keys and passwords in its folders count as fixtures. What a provider has issued does not.
 // The variables of its tests, as in .env.test, are judged by their content.
 func holdsCredentials(name, file string, uncommitted bool) bool {
-	name = strings.ToLower(name)
+	name = backup().ReplaceAllString(strings.ToLower(name), "")
 	parts, base := strings.Split(name, "/"), path.Base(name)
 	isTemplate := template.MatchString(base)
 	inPackage := slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(packageFolders, part) })
@@ -75,7 +80,7 @@ func holdsCredentials(name, file string, uncommitted bool) bool {
 	}
 	search := secretSearch{keys: !isFixture, placeholders: isTemplate || isFixture || prose.MatchString(base)}
 	if !search.placeholders && !matchesAny(buildNames, parts...) {
-		isSettings := settingsFile.MatchString(base)
+		isSettings := settingsFile.MatchString(base) || envFile.MatchString(base) && !code.MatchString(base)
 		search.passwords = isSettings
 		search.weakPasswords = isSettings && !strings.HasSuffix(base, ".sh") && matchesAny(loginNames, base)
 	}

@@ -18,6 +18,7 @@ const (
 )
 
 var credentialFiles = map[string]string{
+	"conf/env.prod": "export DB_PASSWORD=Zq81kd92ksla\n", "prod.env.old": "A=1\n", "staging.envrc": "API_TOKEN=Zq81kd92ksla1\n", "conf/netrc": "machine a\n", "settings.yml~": "password: Zq81kd92ksla\n",
 	"id_rsa": "x", ".netrc": "x", ".pypirc": "x", "credentials.json": "{}", "prod.env": "A=1", "infra/terraform.tfstate": "{}",
 	"infra/terraform.tfstate.backup": "{}", ".aws/config": "x", "Release.JKS": "\x00", "tests/.env": "SECRET=k7Rt2mZk4wXb",
 	".env.test.local": "A=1", ".env.production": "A=1", ".env.ci": "TOKEN=" + hubToken, ".aws/test.env": "A=1",
@@ -42,6 +43,7 @@ var credentialFiles = map[string]string{
 }
 
 var harmlessFiles = map[string]string{
+	"env.py":                   "token = read_token2()\n",
 	"app/.npmrc":               "save-exact=true\nalways-auth=true\n//registry.example.test/:_authToken=${NPM_TOKEN}\n",
 	"app/gradle.properties":    "org.gradle.jvmargs=-Xmx2g\nsigning.password=\n",
 	"app/settings.xml":         "<password>${env.PASSWORD}</password>",
