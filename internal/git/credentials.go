@@ -33,6 +33,8 @@ var (
 		".github", ".circleci", ".gitlab-ci.yml", ".travis.yml", "compose.y*ml", "docker-compose.y*ml", "makefile", "dockerfile*",
 		"package.json", "*.lock", "*-lock.*", "pom.xml", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini",
 	}
+	// backupEndings mark a copy that an editor or a person has kept.
+	backupEndings = []string{"~", ".bak", ".backup", ".old", ".orig", ".save"}
 	// packageFolders hold other people's published code, and are too large to read twice.
 	packageFolders = []string{"node_modules", "site-packages"}
 
@@ -47,9 +49,7 @@ var (
 	// envFile matches names such as env.production and prod.env.old, and code those such as env.py.
 	envFile = lazy.Compile(`(^|[._-])env(rc)?([._~-]|$)`)
 	code    = lazy.Compile(`\.(py|pyi|rs|rb|go|java|kts?|groovy|gradle|scala|swift|php|cs|exs?|[ch](pp)?|cc|lua|pl|[cm]?[jt]sx?)$`)
-	// backup matches the ending of a copy that an editor or a person has kept.
-	backup = lazy.Compile(`(~|\.(bak|backup|old|orig|save))$`)
-	prose  = lazy.Compile(`\.(md|rst|adoc|html)$`)
+	prose   = lazy.Compile(`\.(md|rst|adoc|html)$`)
 )
 
 // maxScan is how much of a file is searched for credentials, in bytes.
@@ -64,7 +64,12 @@ var scanBuffers = sync.Pool{New: func() any { return new([maxScan]byte) }}
 // keys and passwords in its folders count as fixtures. What a provider has issued does not.
 // The variables of its tests, as in .env.test, are judged by their content.
 func holdsCredentials(name, file string, uncommitted bool) bool {
-	name = backup().ReplaceAllString(strings.ToLower(name), "")
+	name = strings.ToLower(name)
+	for _, ending := range backupEndings {
+		if path.Base(name) != ending {
+			name = strings.TrimSuffix(name, ending)
+		}
+	}
 	parts, base := strings.Split(name, "/"), path.Base(name)
 	isTemplate := template.MatchString(base)
 	inPackage := slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(packageFolders, part) })

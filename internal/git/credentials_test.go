@@ -43,6 +43,7 @@ var credentialFiles = map[string]string{
 }
 
 var harmlessFiles = map[string]string{
+	"app/~": "x", ".old": "x",
 	"env.py":                   "token = read_token2()\n",
 	"app/.npmrc":               "save-exact=true\nalways-auth=true\n//registry.example.test/:_authToken=${NPM_TOKEN}\n",
 	"app/gradle.properties":    "org.gradle.jvmargs=-Xmx2g\nsigning.password=\n",
