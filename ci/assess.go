@@ -137,7 +137,7 @@ func (a *Assessment) count() {
 
 // undercounts reports whether a command may have left tests unrun or uncounted.
 func undercounts(r *ledger.Receipt) bool {
-	return !r.Finished() || len(r.Gaps) > 0 || r.Uncounted > 0 ||
+	return !r.Finished() || len(r.Gaps) > 0 || r.Uncounted > 0 || r.StoppedEarly ||
 		slices.ContainsFunc(r.Reports, func(report ledger.Report) bool { return report.Unreadable != "" }) ||
 		slices.ContainsFunc(r.Red, func(o ledger.Outcome) bool { return o.NotATest }) ||
 		!r.Passed() && slices.ContainsFunc(r.Modules, func(m ledger.Module) bool { return m.Status == "skipped" })

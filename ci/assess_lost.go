@@ -45,7 +45,7 @@ func (s testCounts) accountsFor(was testCounts, least int) bool {
 type countsByTest map[identity]testCounts
 
 func (all countsByTest) add(o ledger.Outcome) {
-	id := identity{o.Module, o.ID()}
+	id := identity{o.Module, testKey(o.ID())}
 	s := all[id]
 	s.Count(ledger.Outcome{Status: o.Status})
 	s.notATest = s.notATest || o.NotATest

@@ -30,7 +30,7 @@ type Replay struct {
 // Original returns what a replay of the run must keep of it, with its outcomes stored in the replay's blobs.
 func (e *Evidence) Original(blobs ledger.Blobs) (*ledger.Original, error) {
 	a := Assess(e)
-	original := &ledger.Original{}
+	original := &ledger.Original{OldNames: e.Start.Format < 2}
 	for _, part := range e.EachPart() {
 		for _, pass := range part.Passes() {
 			if pass.Checkout != nil {
@@ -76,9 +76,20 @@ func compareReplay(e *Evidence, a *Assessment) *Replay {
 		return nil
 	}
 	before, after, replay := countsByTest{}, countsByTest{}, &Replay{Of: e.Start.Parent}
-	if err := cmp.Or(ledger.ReadOutcomes(e.Blobs, e.Start.Original.Outcomes, before.add), a.Outcomes(e.Blobs, after.add)); err != nil {
+	old, add := e.Start.Original.OldNames, after.add
+	if old {
+		add = func(o ledger.Outcome) {
+			for range o.Times() {
+				after.add(o)
+			}
+		}
+	}
+	if err := cmp.Or(ledger.ReadOutcomes(e.Blobs, e.Start.Original.Outcomes, before.add), a.Outcomes(e.Blobs, add)); err != nil {
 		replay.Problem = err.Error()
 		return replay
+	}
+	if old {
+		before, after = before.pooled(after), after.pooled(before)
 	}
 	for id := range after {
 		if _, known := before[id]; !known {
@@ -100,6 +111,21 @@ func compareReplay(e *Evidence, a *Assessment) *Replay {
 	n := len(replay.Differences)
 	replay.Same, replay.Differing, replay.Differences, replay.lost = n == 0, n, replay.Differences[:min(n, 100)], replay.lost || morePassed < 0
 	return replay
+}
+
+// pooled puts the tests whose names the other side lacks under one name, so that they are compared by count.
+func (all countsByTest) pooled(other countsByTest) countsByTest {
+	pooled, rest := countsByTest{}, identity{id: "tests that are named differently"}
+	for id, s := range all {
+		if _, shared := other[id]; !shared {
+			// An error that is no test must not excuse the red tests beside it.
+			sum := pooled[rest]
+			sum.Add(s.Counts)
+			id, s = rest, sum
+		}
+		pooled[id] = s
+	}
+	return pooled
 }
 
 // against returns how many outcomes are there again, a status that there is now less of, and one that there is more of.

@@ -103,6 +103,7 @@ func (c *Comparison) fill(e *Evidence, a *Assessment) error {
 	if a.Next() != nil {
 		c.Run.Build = "failed"
 	}
+	run.matchNames(cell)
 	c.compareModules(cell, run)
 	c.compareTests(cell, run)
 	c.compareRed(cell, run)

@@ -17,10 +17,12 @@ type work struct {
 	// total leaves out the errors that are no tests.
 	total int
 	// named is set when every test is known by the name that its report gives it.
-	named   bool
-	tests   map[string]tally
-	red     []string
-	modules []builtModule
+	named bool
+	// ownNames is set when some names are SAG's own, which CI's reports may not share.
+	ownNames bool
+	tests    map[string]tally
+	red      []string
+	modules  []builtModule
 	// moduleAt has the index of each module by its keys.
 	moduleAt map[string]int
 	// broke says which step failed for another reason than red tests.
@@ -86,14 +88,14 @@ func (w *work) add(e *Evidence, step StepResult) error {
 			w.red = append(w.red, id)
 		}
 		if o.NotATest {
-			w.total--
+			w.total -= o.Times()
 			return
 		}
 		t := w.tests[id]
 		if o.Status == ledger.Skipped {
-			t.skipped++
+			t.skipped += o.Times()
 		} else {
-			t.ran++
+			t.ran += o.Times()
 		}
 		w.tests[id], tested[ModuleKey(cmp.Or(o.Module, r.Cwd))] = t, true
 	})
@@ -104,12 +106,23 @@ func (w *work) add(e *Evidence, step StepResult) error {
 		if !r.FromConsole && counted != *r.Tests {
 			return fmt.Errorf("the counts of %s are not those of its outcomes", quote(step.Command))
 		}
-		w.counts.Add(*r.Tests)
-		w.total += r.Tests.Total()
-		w.named = w.named && !r.FromConsole
+		// CI's totals count every run of a test.
+		runs := cmp.Or(r.Runs, r.Tests)
+		counted = *r.Tests
+		counted.Skipped = runs.Skipped
+		w.counts.Add(counted)
+		w.total += runs.Total()
+		w.named, w.ownNames = w.named && !r.FromConsole, w.ownNames || r.OwnNames
 	}
 	w.addModules(step, tested)
 	return nil
+}
+
+// matchNames has tests compared by count if CI's reporter has named them in another way than SAG.
+func (w *work) matchNames(cell *Cell) {
+	if w.ownNames && len(cell.ExecutedIDs) > 0 {
+		w.named = w.named && slices.ContainsFunc(cell.ExecutedIDs, func(id string) bool { return w.tests[testKey(id)] != tally{} })
+	}
 }
 
 // addModules takes the modules that were built. One that failed by its red tests alone is there,

@@ -29,6 +29,7 @@ type attempt struct {
 	build, test *ledger.Receipt
 	// outcomes are the test step's, each "name status".
 	outcomes []string
+	runs     int
 	more     []ledger.Payload
 	signer   note.Signer
 }
@@ -91,7 +92,7 @@ func (a *attempt) write(t testing.TB) (string, *ci.Evidence) {
 		r.Tests, r.Red = &ledger.Counts{}, nil
 		for _, words := range a.outcomes {
 			name, status, _ := strings.Cut(words, " ")
-			o := ledger.Outcome{Module: "core", Class: "c", Name: name, Status: ledger.Status(status)}
+			o := ledger.Outcome{Module: "core", Class: "c", Name: name, Status: ledger.Status(status), Runs: a.runs}
 			outcomes = append(outcomes, o)
 			r.Tests.Count(o)
 		}
@@ -124,13 +125,21 @@ func TestComparison(t *testing.T) {
 		// want is the status, the score, and a part of the JSON.
 		want, says string
 	}{
-		"the same":       {func(*attempt) {}, "met 2/2", `"tests_by":"identity"`},
-		"one more":       {func(a *attempt) { a.outcomes = append(a.outcomes, "z passed") }, "exceeded 2/2", `"extra_tests":1`},
-		"another test":   {func(a *attempt) { a.outcomes[1] = "z passed" }, "partial 1/2", `"missing_tests":["c#b"]`},
-		"by count":       {func(a *attempt) { a.cell(t, counted); a.outcomes[1] = "z passed" }, "met 2/2", `"tests_by":"count"`},
-		"printed counts": {func(a *attempt) { a.test.FromConsole = true }, "met 2/2", `"tests_by":"count"`},
-		"newly skipped":  {func(a *attempt) { a.outcomes[1] = "b skipped" }, "partial 1/2", "skipped 1 test more"},
-		"newly red":      {func(a *attempt) { a.red("a passed", "b failed") }, "not_met 2/2", `"newly_red":["c#b"]`},
+		"the same":                 {func(*attempt) {}, "met 2/2", `"tests_by":"identity"`},
+		"one more":                 {func(a *attempt) { a.outcomes = append(a.outcomes, "z passed") }, "exceeded 2/2", `"extra_tests":1`},
+		"another test":             {func(a *attempt) { a.outcomes[1] = "z passed" }, "partial 1/2", `"missing_tests":["c#b"]`},
+		"by count":                 {func(a *attempt) { a.cell(t, counted); a.outcomes[1] = "z passed" }, "met 2/2", `"tests_by":"count"`},
+		"printed counts":           {func(a *attempt) { a.test.FromConsole = true }, "met 2/2", `"tests_by":"count"`},
+		"names of SAG's own":       {func(a *attempt) { a.test.OwnNames, a.outcomes = true, []string{"y passed", "z passed"} }, "met 2/2", `"tests_by":"count"`},
+		"own names that CI shares": {func(a *attempt) { a.test.OwnNames, a.outcomes[1] = true, "z passed" }, "partial 1/2", `"missing_tests":["c#b"]`},
+		"a suite that runs twice": {func(a *attempt) {
+			a.runs, a.test.Runs = 2, &ledger.Counts{Passed: 4}
+			a.cell(t, func(c *ci.Cell) {
+				c.Executed, c.ExecutedIDs = 4, []string{"c#a", "c#b", "c#a [duplicate-name 2]", "c#b [duplicate-name 2]"}
+			})
+		}, "met 4/4", `"tests_by":"identity"`},
+		"newly skipped": {func(a *attempt) { a.outcomes[1] = "b skipped" }, "partial 1/2", "skipped 1 test more"},
+		"newly red":     {func(a *attempt) { a.red("a passed", "b failed") }, "not_met 2/2", `"newly_red":["c#b"]`},
 		"flaky in CI": {func(a *attempt) {
 			a.red("a passed", "b failed")
 			a.cell(t, func(c *ci.Cell) { c.FlakyIDs = []string{"c#b"} })

@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -20,11 +21,9 @@ type Test struct {
 // unnamed is the name of a test that a runner counted and did not name.
 const unnamed = "(unnamed)"
 
-var severity = map[ledger.Status]int{ledger.Skipped: 0, ledger.Passed: 1, ledger.Errored: 2, ledger.Failed: 3}
-
 // EachTest lists the tests of the steps' receipts, in the order in which they first ran.
 func (a *Assessment) EachTest(blobs ledger.Blobs) (tests []Test, err error) {
-	// Namesakes within one receipt are different tests, and are told apart by their order.
+	// Namesakes within one receipt of format 1 are different tests, and are told apart by their order.
 	known := map[identity][]int{}
 	for _, step := range a.Steps {
 		if step.Receipt == nil {
@@ -39,15 +38,14 @@ func (a *Assessment) EachTest(blobs ledger.Blobs) (tests []Test, err error) {
 				if o.Class != "" && o.Name != unnamed {
 					known[id] = append(known[id], len(tests))
 				}
-				tests = append(tests, Test{o, 1, step.Part, step.ID})
+				tests = append(tests, Test{o, o.Times(), step.Part, step.ID})
 				return
 			}
 			test := &tests[known[id][n]]
-			flaky := test.Flaky || o.Flaky
-			if test.Runs++; severity[o.Status] > severity[test.Status] {
-				*test = Test{o, test.Runs, step.Part, step.ID}
+			if test.Merge(o) {
+				test.Part, test.Step = step.Part, step.ID
 			}
-			test.Flaky = flaky && test.Status == ledger.Passed
+			test.Runs = test.Times()
 		})
 		if err != nil {
 			return nil, err
@@ -60,10 +58,15 @@ func (a *Assessment) EachTest(blobs ledger.Blobs) (tests []Test, err error) {
 // enough to know what is red, and a record of the first format keeps the counts that it was sealed with.
 func (a *Assessment) countOnce(e *Evidence) {
 	var receipts []int64
+	var runs ledger.Counts
 	for _, step := range a.Steps {
 		if step.Receipt != nil && step.Receipt.Tests != nil {
 			receipts = append(receipts, step.Receipt.Sequence)
+			runs.Add(*cmp.Or(step.Receipt.Runs, step.Receipt.Tests))
 		}
+	}
+	if len(receipts) > 0 && runs != *a.Tests {
+		a.Runs = &runs
 	}
 	if len(receipts) < 2 || e.End == nil || e.Start.Format < 2 {
 		return
@@ -82,7 +85,7 @@ func (a *Assessment) countOnce(e *Evidence) {
 		counts, _ = e.found.LoadOrStore(key, once)
 	}
 	if once := counts.(ledger.Counts); once != *a.Tests {
-		a.Runs, a.Tests = a.Tests, &once
+		a.Runs, a.Tests = &runs, &once
 		var red []ledger.Outcome
 		for _, o := range a.Red {
 			if !slices.ContainsFunc(red, func(known ledger.Outcome) bool {

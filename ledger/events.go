@@ -90,6 +90,8 @@ type Original struct {
 	Outcomes Blob   `json:"outcomes,omitzero"`
 	// Limits has a sentence for each flaw of the recipe that kept the original from success.
 	Limits []string `json:"limits,omitempty"`
+	// OldNames is set for an original of format 1, which has an outcome for each run of a test, and many under printed names.
+	OldNames bool `json:"old_names,omitempty"`
 }
 
 // A Repository is the sources of a run, as the host has them.

@@ -23,7 +23,7 @@ const (
 // Red reports whether the status is a failure or an error.
 func (s Status) Red() bool { return s == Failed || s == Errored }
 
-// An Outcome is the result of one test, which Module, Class and Name identify.
+// An Outcome is the result of one test, which Module, Class and Name identify. Of namesakes, all but the first are [Numbered].
 type Outcome struct {
 	// Module is a path relative to the checkout; the root is ".".
 	Module string `json:"module,omitempty"`
@@ -37,7 +37,35 @@ type Outcome struct {
 	Message string `json:"message,omitempty"`
 	// NotATest marks an error of a whole file, suite or package, such as a failed import.
 	NotATest bool `json:"not_a_test,omitempty"`
+	// ExpectedFailure marks a test that failed as it was declared to. Its status is the one that its runner counts it under.
+	ExpectedFailure bool `json:"expected_failure,omitempty"`
+	// File is relative to the checkout. Line is the test's own, or where the runner gives none, that of its failure.
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
+	// Selector is the name by which the runner, started in Module, selects the test, such as pytest's node ID.
+	Selector string `json:"selector,omitempty"`
+	// Runs is how often the test ran. It may be left out for once; see Times.
+	Runs int `json:"runs,omitempty"`
 }
+
+// Times returns how often the test ran.
+func (o Outcome) Times() int { return max(o.Runs, 1) }
+
+var severity = map[Status]int{Skipped: 0, Passed: 1, Errored: 2, Failed: 3}
+
+// Merge takes in another run of the same test, and reports whether that is now the one described.
+// The worst counts: a test is red if any run was, and skipped only if all were.
+func (o *Outcome) Merge(other Outcome) (worse bool) {
+	runs, flaky := o.Times()+other.Times(), o.Flaky || other.Flaky
+	if worse = severity[other.Status] > severity[o.Status]; worse {
+		*o = other
+	}
+	o.Runs, o.Flaky = runs, flaky && o.Status == Passed
+	return worse
+}
+
+// Numbered returns the name or ID of the nth of several tests that have the same, from the second on.
+func Numbered(name string, n int) string { return fmt.Sprintf("%s [duplicate-name %d]", name, n) }
 
 // ID returns "class#name", the form that CI targets use.
 func (o Outcome) ID() string { return o.Class + "#" + o.Name }

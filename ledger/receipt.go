@@ -59,6 +59,12 @@ type Receipt struct {
 	Reports     []Report     `json:"reports,omitempty"`
 	// Tests counts Outcomes; it is nil when no runner reported anything.
 	Tests *Counts `json:"tests,omitempty"`
+	// Runs counts every run of those tests. It is nil if each ran once.
+	Runs *Counts `json:"runs,omitempty"`
+	// StoppedEarly is set when a runner left tests unrun.
+	StoppedEarly bool `json:"stopped_early,omitempty"`
+	// OwnNames is set when some tests are of a runner whose reporters each name them in another way.
+	OwnNames bool `json:"own_names,omitempty"`
 	// Uncounted is how many more tests the runner said that it ran than its reports hold.
 	Uncounted int `json:"uncounted,omitempty"`
 	// Outcomes holds one JSON Outcome a line; see ReadOutcomes.
@@ -108,6 +114,8 @@ type Invocation struct {
 	Hidden bool `json:"hidden,omitempty"`
 	// Exit is the runner's own exit status, where it was seen apart from the command's.
 	Exit *int `json:"exit,omitempty"`
+	// Retried is set when the call failed and the script tried it again. It is not Hidden if its red tests then passed.
+	Retried bool `json:"retried,omitempty"`
 	// IgnoresFailures is set when the runner was told to exit 0 on red tests.
 	IgnoresFailures bool `json:"ignores_failures,omitempty"`
 }

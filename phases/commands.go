@@ -22,7 +22,7 @@ func (r *Run) RunStep(ctx context.Context, id string) (*ledger.Receipt, error) {
 	}
 	command := receipt.Command{
 		Step: id, Origin: ledger.OriginStep, Script: step.Command, Pipefail: step.Pipefail, Cwd: step.Cwd,
-		Runners: step.Runners, Coverage: e.Start.Coverage, StandIns: repairs.StandIns(r.Ecosystems(), e), Reports: step.Reports,
+		Tests: step.Role == ledger.RoleTest, Runners: step.Runners, Coverage: e.Start.Coverage, StandIns: repairs.StandIns(r.Ecosystems(), e), Reports: step.Reports,
 	}
 	if e.Start.Mode == ledger.ModeRecord {
 		command.Origin = ledger.OriginReplay

@@ -24,6 +24,9 @@ func Tests(w io.Writer, tests []ci.Test) error {
 		if test.Flaky {
 			status = "flaky"
 		}
+		if test.ExpectedFailure {
+			name += " (an expected failure)"
+		}
 		if test.Module != "" && test.Module != "." {
 			name = test.Module + ": " + name
 		}

@@ -43,6 +43,8 @@ type Console struct {
 	pending map[string]*listing
 	// summary is the one being read.
 	summary *summary
+	// calling is the runner whose call may print a further summary.
+	calling string
 }
 
 type phrase struct {
@@ -147,7 +149,12 @@ func (c *Console) apply(p phrase, line string) {
 		return otherwise
 	}
 	o := ledger.Outcome{Class: group("class", l.class), Name: group("name", ""), Status: p.Status}
+	if unit := group("unit", ""); unit != "" {
+		o.Class += " (" + unit + ")"
+	}
 	switch p.Means {
+	case tooling.NewCall:
+		c.calling = ""
 	case tooling.Heading:
 		c.abandon(p.runner.Name)
 		l.class = o.Class
@@ -240,7 +247,8 @@ func (c *Console) settle() {
 			run.Outcomes = append(run.Outcomes, ledger.Outcome{Name: Unnamed, Status: status})
 		}
 	}
-	c.summary, c.pending = nil, nil
+	run.Continues = s.runner.Dialect.Several && c.calling == run.Runner
+	c.summary, c.pending, c.calling = nil, nil, run.Runner
 	c.Each(run)
 }
 

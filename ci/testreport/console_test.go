@@ -29,7 +29,7 @@ var consoles = []struct{ output, want string }{
 	{"   FAIL  s  \"b\"\n\n  Total:     3\n  Passed:    2\n  Skipped:   1\n  Duration:  1ms\n", "uvu 2/1/0/1 #b"},
 	{"  Total:     3\n  Covered:   2\n", ""},
 	{"4 specs, 1 failure, 1 pending spec\n", "jasmine 2/1/0/1 #(unnamed)"},
-	{"     Running unittests src/lib.rs (target/debug/deps/a-1f)\nrunning 3 tests\ntest a ... ok\ntest b ... FAILED\ntest c ... ignored, slow\ntest result: FAILED. 1 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; finished in 0.00s\n   Doc-tests a\nrunning 2 tests\ntest src/lib.rs - f (line 1) ... ok\n", "cargo 1/1/0/1 src/lib.rs#b; cargo 1/0/0/0 unfinished"},
+	{"     Running unittests src/lib.rs (target/debug/deps/a-1f)\nrunning 3 tests\ntest a ... ok\ntest b ... FAILED\ntest c ... ignored, slow\ntest result: FAILED. 1 passed; 1 failed; 1 ignored; 0 measured; 7 filtered out; finished in 0.00s\n   Doc-tests a\nrunning 2 tests\ntest src/lib.rs - f (line 1) ... ok\n", "cargo 1/1/0/1 src/lib.rs (a)#b; cargo 1/0/0/0 unfinished"},
 	{"Ran 99999999999 tests in 0.1s\n\nOK\n", "unittest 0/0/0/0 unfinished"},
 	{"[INFO] Tests run: 3\n12 files passed\n", ""},
 }

@@ -90,6 +90,10 @@ func (j *junit) begin(attributes []byte, depth int) {
 			if seconds, err := strconv.ParseFloat(strings.ReplaceAll(string(value), ",", ""), 64); err == nil && seconds > 0 && seconds < 1e9 {
 				j.test.Seconds = seconds
 			}
+		case "file":
+			j.test.File = unescape(value)
+		case "line":
+			j.test.Line = number(string(value))
 		case "status":
 			if string(value) == "disabled" || string(value) == "notrun" {
 				j.test.Status = ledger.Skipped
@@ -113,6 +117,7 @@ func (j *junit) child(name, attributes []byte) {
 	if severity[status] > severity[j.test.Status] {
 		j.test.Status, j.test.Message = status, message(attribute(attributes, "message"))
 		j.wantsText = j.test.Message == ""
+		j.test.ExpectedFailure = status == ledger.Skipped && attribute(attributes, "type") == "pytest.xfail"
 	}
 }
 

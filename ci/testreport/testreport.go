@@ -1,5 +1,5 @@
-// Package testreport turns what test runners write into outcomes: JUnit XML, the events of
-// "go test -json", and the text of runners that only print. It also totals coverage reports.
+// Package testreport turns what test runners write into outcomes: JUnit XML, TAP, the events of
+// "go test -json" and of SAG's hooks, and the text of runners that only print. It also totals coverage reports.
 //
 // JUnit XML is counted by its testcase elements, never by its headers. An element has one outcome:
 // error beats failure, which beats skipped, which beats passed. Repeated names each count. A file
@@ -30,6 +30,9 @@ import (
 const (
 	JUnit  = "junit"
 	GoTest = "gotest"
+	TAP    = "tap"
+	// Events is that of a [Session].
+	Events = "events"
 )
 
 const bufferSize = 64 << 10
@@ -49,12 +52,15 @@ func Read(r io.Reader, each func(ledger.Outcome)) (format string, err error) {
 	if start[0] == '<' {
 		return JUnit, readJUnit(in, each)
 	}
+	if isTAP(start) {
+		return TAP, readTAP(in, each)
+	}
 	return GoTest, golang.ReadEvents(in, each)
 }
 
 // peek returns the start of the input, without byte order mark and blank space.
 func peek(in *bufio.Reader) ([]byte, error) {
-	start, err := in.Peek(1024)
+	start, err := in.Peek(4096)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}

@@ -41,7 +41,11 @@ type collection struct {
 
 func (t *Taker) newCollection(cmd *Command, receipt *ledger.Receipt) *collection {
 	c := &collection{Taker: t, cmd: cmd, receipt: receipt, notes: map[string]string{}}
-	c.calls = classify.CallsUnder(t.set, cmd.Script, shell.Options{Pipefail: cmd.Pipefail, Lenient: cmd.byActor(), Env: cmd.Env})
+	options := shell.Options{Pipefail: cmd.Pipefail, Lenient: cmd.byActor(), Env: cmd.Env}
+	c.calls = classify.CallsUnder(t.set, cmd.Script, options)
+	if cmd.Origin == ledger.OriginStep || cmd.Origin == ledger.OriginReplay {
+		c.calls = append(c.calls, c.testScripts(options)...)
+	}
 	c.stored.SetLimit(16)
 	return c
 }
@@ -98,6 +102,8 @@ func (c *collection) collect(parent context.Context) error {
 	if err := c.count(); err != nil {
 		return fmt.Errorf("storing the command's outcomes: %w", err)
 	}
+	c.endings()
+	c.failedBuilds()
 	if r.Passed() && len(r.Red) == 0 {
 		if i := slices.IndexFunc(c.printed.builds, func(b tooling.Built) bool { return b.Red }); i >= 0 {
 			c.gap("%s printed that tests were red, and no report shows them.", title(c.printed.builds[i].Runner))
@@ -153,7 +159,7 @@ func (c *collection) choose(now listing, wanted requests) {
 		} else if relative, ok := c.relative(name); ok {
 			fresh := file != c.last[name] && file.ctime >= c.since && c.sources.files[relative] == nil
 			c.findReport(name, relative, file)
-			if fresh && c.set.Files.Coverage.Match(relative) && !strings.HasPrefix(path.Base(name), "TEST-") && !c.set.IsInstalled(name) {
+			if fresh && c.set.Files.Coverage.Match(relative) && !strings.Contains(path.Base(name), "TEST-") && !c.set.IsInstalled(name) {
 				c.reports = append(c.reports, &report{Report: ledger.Report{Path: relative}, name: name, file: file, isCoverage: true})
 			}
 			if fresh && len(c.receipt.Artifacts) < maxArtifacts && c.set.Files.Artifacts.Match(relative) {
@@ -169,12 +175,12 @@ func (c *collection) chooseNote(name, note string, file entry, wanted requests) 
 	switch parts := strings.SplitN(note, "/", 3); {
 	case parts[0] == "kept" && len(parts) == 3:
 		c.findReport(name, parts[2], file)
-	case parts[0] == "sessions" && path.Ext(note) != ".about":
-		c.findSession(name, note, file)
+	case parts[0] == "sessions":
+		c.findSession(name, file)
 	case note == "summary" || file.size == 0:
 	case file.size > maxNote:
 		c.gap("What the command wrote to SAG's file %.60q is larger than %d MiB.", note, maxNote>>20)
-	case parts[0] == "sessions" && file.size < 8<<10 || slices.Contains([]string{"env", "path", "output", "calls", "programs"}, note):
+	case slices.Contains([]string{"env", "path", "output", "calls", "programs"}, note):
 		wanted[name] = func(_ *tar.Header, content io.Reader) error {
 			text, err := io.ReadAll(content)
 			c.notes[note] = string(text)

@@ -3,6 +3,7 @@ package receipt
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/sag/sag/ci/testreport"
@@ -11,30 +12,150 @@ import (
 	"github.com/sag/sag/ledger/tooling"
 )
 
+// A counter binds the outcomes of one command to its receipt.
+type counter struct {
+	*collection
+	tally
+	// reported has the runners whose reports or sessions hold tests.
+	reported map[string]bool
+	// retried is set when the script runs failed calls again, and retries for the tools that may repeat a test in one report.
+	retried bool
+	retries map[string]bool
+	aside   int
+}
+
+const (
+	maxSetAside = 100
+	maxRed      = 20
+)
+
+// count takes, in this order, the runners' own sessions and reports, the declared reports, what was printed by
+// runners that wrote neither, and any other JUnit or TAP. Each counts only for what those before it do not hold.
+func (c *collection) count() error {
+	c.dropTornCopies()
+	receipt := c.receipt
+	n := counter{collection: c, reported: map[string]bool{}, retries: map[string]bool{}}
+	n.retried = slices.ContainsFunc(receipt.Invocations, func(call ledger.Invocation) bool { return call.Retried })
+	for _, built := range c.printed.builds {
+		n.retries[built.Runner] = c.mayRetry(built.Runner)
+	}
+	n.take(func(runner string) bool { return runner != declared && runner != undeclared })
+	for _, built := range c.printed.builds {
+		if n.reported[built.Runner] {
+			receipt.Uncounted += max(built.Tests-n.everyRun.Total(), 0)
+		}
+	}
+	n.take(func(runner string) bool { return runner == declared })
+	n.takePrinted(c.printedRuns(n.reported))
+	n.take(func(runner string) bool { return runner == undeclared })
+	n.takePrinted(c.printedTAP(&n.tally))
+
+	if n.aside > maxSetAside {
+		receipt.Reports = append(receipt.Reports, ledger.Report{Path: fmt.Sprintf("(%d more reports)", n.aside-maxSetAside), SetAside: "they are set aside like those listed"})
+	}
+	if len(receipt.Reports) > maxReports+maxSetAside {
+		c.gap("The command wrote more than %d reports.", maxReports)
+	}
+	return n.bind()
+}
+
+// take counts the reports of the chosen runners.
+func (n *counter) take(chosen func(runner string) bool) {
+	receipt, own := n.receipt, n.everyRun
+	for _, r := range n.reports {
+		runner := r.place.Runner
+		if r.isCoverage || r.foreign || !chosen(runner) {
+			continue
+		}
+		if r.SetAside = cmp.Or(r.SetAside, n.ignoreReason(r, own)); r.SetAside != "" {
+			if n.aside++; n.aside <= maxSetAside {
+				receipt.Reports = append(receipt.Reports, ledger.Report{Path: r.Path, Module: r.Module, SetAside: r.SetAside})
+			}
+			continue
+		}
+		if r.isSession {
+			r.Module = n.moduleAt(r.session.Dir)
+		} else if r.Unreadable != "" {
+			r.outcomes = nil // Only a session is written test by test, so that its start is a lower bound.
+		}
+		if n.retries[runner] {
+			r.outcomes = testreport.MergeRetries(r.outcomes)
+		}
+		for i := range r.outcomes {
+			n.complete(&r.outcomes[i], r.Module, runner)
+			r.Tests.Count(r.outcomes[i])
+		}
+		n.add(r.outcomes, n.retried || r.session.Retry, runner == declared || runner == undeclared)
+		if !r.isSession || len(r.outcomes) > 0 {
+			n.reported[runner], receipt.OwnNames = true, receipt.OwnNames || n.set.Runner(runner).OwnNames
+		}
+		if r.outcomes = nil; len(receipt.Reports) <= maxReports+maxSetAside {
+			receipt.Reports = append(receipt.Reports, r.Report)
+		}
+	}
+}
+
+func (n *counter) takePrinted(runs []testreport.Run) {
+	var batch []ledger.Outcome
+	for i, run := range runs {
+		if run.Unfinished {
+			n.gap("A run of %s has no summary that accounts for all of its tests.", run.Runner)
+		}
+		for _, o := range run.Outcomes {
+			n.complete(&o, path.Clean(n.cmd.Cwd), run.Runner)
+			batch, n.receipt.FromConsole = append(batch, o), true
+		}
+		if i+1 == len(runs) || !runs[i+1].Continues {
+			// Where a call prints one summary, the next may be another package's, with files of the same names.
+			n.add(batch, n.retried, !n.set.Runner(run.Runner).Dialect.Several)
+			batch = nil
+		}
+	}
+}
+
+func (n *counter) bind() (err error) {
+	if len(n.outcomes) == 0 {
+		return nil
+	}
+	receipt := n.receipt
+	receipt.Tests = &ledger.Counts{}
+	for _, o := range n.outcomes {
+		if receipt.Tests.Count(o); o.Status.Red() && len(receipt.Red) < maxRed {
+			o.Class, o.Name, o.Selector = text.Clip(o.Class, 500), text.Clip(o.Name, 500), text.Clip(o.Selector, 1000)
+			receipt.Red = append(receipt.Red, o)
+		}
+	}
+	if runs := n.everyRun; runs.Total() != len(n.outcomes) {
+		receipt.Runs = &runs
+	}
+	receipt.Outcomes, err = ledger.WriteOutcomes(n.blobs, n.outcomes)
+	return err
+}
+
 // ignoreReason says why a report that this command wrote still does not count. own totals the
 // reports from the runners' own places.
-func (c *collection) ignoreReason(r *report, own ledger.Counts) string {
-	if r.session != "" {
-		if c.printedMore(r.place.Runner) {
-			return "not every run of " + r.place.Runner + " left a report, so the console is counted"
-		}
+func (n *counter) ignoreReason(r *report, own ledger.Counts) string {
+	if r.isSession {
 		return ""
 	}
-	if source := c.sources.files[r.Path]; source != nil && source.baseline == r.Copy.SHA256 {
+	if source := n.sources.files[r.Path]; source != nil && source.baseline == r.Copy.SHA256 {
 		return "it is committed to the repository"
 	}
-	if r.place.Runner == declared {
+	switch r.place.Runner {
+	case undeclared:
+		return n.repeatReason(r, &n.tally, n.reported)
+	case declared:
 		if own.Total() > 0 && (own.Red() > 0 || !r.hasRed()) {
 			return "it repeats the runner's own reports"
 		}
 		return ""
 	}
 	// A script may have run a quiet build, so a red report is never waved away.
-	if !c.mayHaveWritten(r) && !r.hasRed() {
+	if !n.mayHaveWritten(r) && !r.hasRed() {
 		return "no runner wrote it"
 	}
 	cached := ledger.Goal{Name: r.place.Goal, Status: "from-cache"}
-	for _, module := range c.receipt.Modules {
+	for _, module := range n.receipt.Modules {
 		if (module.Path == r.Module || module.Path == "") && slices.Contains(module.Goals, cached) {
 			return title(r.place.Runner) + " took it from its cache and ran no test"
 		}
@@ -44,19 +165,6 @@ func (c *collection) ignoreReason(r *report, own ledger.Counts) string {
 
 func (r *report) hasRed() bool {
 	return slices.ContainsFunc(r.outcomes, func(o ledger.Outcome) bool { return o.Status.Red() })
-}
-
-// declaredLast orders the reports that may repeat others after those.
-func declaredLast(reports []*report) []*report {
-	var own, rest []*report
-	for _, r := range reports {
-		if r.place.Runner == declared {
-			rest = append(rest, r)
-		} else if !r.isCoverage {
-			own = append(own, r)
-		}
-	}
-	return append(own, rest...)
 }
 
 // mayHaveWritten reports whether anything shows that a runner ran which could have written a report.
@@ -80,74 +188,4 @@ func (c *collection) mayRetry(tool string) bool {
 	}
 	settings := fmt.Sprint(c.cmd.Script, c.cmd.Env)
 	return seen && c.receipt.Passed() && !c.sources.lenient && !lenient(c.set, settings)
-}
-
-const (
-	maxSetAside = 100
-	maxRed      = 20
-)
-
-// count binds outcomes to the receipt: those of reports, and those printed by runners that wrote none.
-func (c *collection) count() (err error) {
-	var outcomes []ledger.Outcome
-	receipt, reported, aside := c.receipt, map[string]bool{}, 0
-	retries := map[string]bool{}
-	for _, built := range c.printed.builds {
-		retries[built.Runner] = c.mayRetry(built.Runner)
-	}
-	var own ledger.Counts
-	c.dropCopies()
-	for _, r := range declaredLast(c.reports) {
-		if r.SetAside = cmp.Or(r.SetAside, c.ignoreReason(r, own)); r.SetAside != "" {
-			if aside++; aside <= maxSetAside {
-				receipt.Reports = append(receipt.Reports, ledger.Report{Path: r.Path, Module: r.Module, SetAside: r.SetAside})
-			}
-			continue
-		}
-		if r.session != "" {
-			r.Module, _ = c.about(r)
-		} else if r.Unreadable != "" {
-			r.outcomes = nil // Only a session is written test by test, so that its start is a lower bound.
-		}
-		if retries[r.place.Runner] {
-			r.outcomes = testreport.MergeRetries(r.outcomes)
-		}
-		for _, o := range r.outcomes {
-			o.Module = r.Module
-			r.Tests.Count(o)
-			outcomes = append(outcomes, o)
-		}
-		if r.place.Runner != declared {
-			own.Add(r.Tests)
-		}
-		reported[r.place.Runner], r.outcomes = true, nil
-		if len(receipt.Reports) <= maxReports+maxSetAside {
-			receipt.Reports = append(receipt.Reports, r.Report)
-		}
-	}
-	for _, built := range c.printed.builds {
-		if reported[built.Runner] {
-			receipt.Uncounted += max(built.Tests-own.Total(), 0)
-		}
-	}
-	if aside > maxSetAside {
-		receipt.Reports = append(receipt.Reports, ledger.Report{Path: fmt.Sprintf("(%d more reports)", aside-maxSetAside), SetAside: "they are set aside like those listed"})
-	}
-	if len(receipt.Reports) > maxReports+maxSetAside {
-		c.gap("The command wrote more than %d reports.", maxReports)
-	}
-	printed := c.printedOutcomes(reported)
-	receipt.FromConsole = len(printed) > 0
-	if outcomes = append(outcomes, printed...); len(outcomes) == 0 {
-		return nil
-	}
-	receipt.Tests = &ledger.Counts{}
-	for _, o := range outcomes {
-		if receipt.Tests.Count(o); o.Status.Red() && len(receipt.Red) < maxRed {
-			o.Class, o.Name = text.Clip(o.Class, 500), text.Clip(o.Name, 500)
-			receipt.Red = append(receipt.Red, o)
-		}
-	}
-	receipt.Outcomes, err = ledger.WriteOutcomes(c.blobs, outcomes)
-	return err
 }

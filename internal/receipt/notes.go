@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -79,7 +80,8 @@ func eachAssignment(text string, yield func(name, value string)) {
 }
 
 // A callLog is what sag-watch logged about one call, which a loop may run several times.
-type callLog struct{ begun, ended, status int }
+// Its status is the first that was not 0.
+type callLog struct{ begun, ended, status, last int }
 
 func (c *collection) callLogs() map[int]callLog {
 	log := map[int]callLog{}
@@ -89,8 +91,9 @@ func (c *collection) callLogs() map[int]callLog {
 		a := log[number]
 		if !ended {
 			a.begun++
-		} else if a.ended++; a.status == 0 {
-			a.status, _ = strconv.Atoi(second)
+		} else {
+			a.last, _ = strconv.Atoi(second)
+			a.ended, a.status = a.ended+1, cmp.Or(a.status, a.last)
 		}
 		log[number] = a
 	}
@@ -99,7 +102,7 @@ func (c *collection) callLogs() map[int]callLog {
 
 const maxInvocations = 200
 
-// invocations lists the calls that ran, and adds the failures that a script in between swallowed.
+// invocations lists the calls that ran.
 func (c *collection) invocations() {
 	r, log := c.receipt, c.callLogs()
 	given := len(r.Invocations) > 0
@@ -114,17 +117,16 @@ func (c *collection) invocations() {
 		}
 		// A trap or an "exit 0" hides a failure in ways that the script's shape does not show.
 		invocation.Hidden = invocation.Hidden || a.status != 0 && r.Finished() && r.Exit == 0
+		invocation.Retried = a.status != 0 && c.isRetried(i, a)
 		r.Invocations = append(r.Invocations, invocation)
 	}
+}
+
+// failedBuilds adds a failure that a build tool printed and a script swallowed.
+func (c *collection) failedBuilds() {
+	r := c.receipt
 	if !r.Passed() {
 		return
-	}
-	for _, report := range c.reports {
-		// Scripts commonly allow a runner to find no test.
-		if _, status := c.about(report); status != 0 && status != c.set.Runner(report.place.Runner).NoTests {
-			r.Invocations = append(r.Invocations, ledger.Invocation{Runner: report.place.Runner, Hidden: true, Exit: &status})
-			return
-		}
 	}
 	for _, built := range c.printed.builds {
 		// Where the tool cannot exit 0 after a failure, such text under a direct call is a test's.

@@ -1,9 +1,6 @@
 package receipt
 
 import (
-	"cmp"
-	"errors"
-	"io"
 	"path"
 	"slices"
 	"strings"
@@ -17,7 +14,8 @@ import (
 
 // printed is what the command's output says about tests.
 type printed struct {
-	runs []testreport.Run
+	// tap has the streams of TAP that no dialect has read.
+	runs, tap []testreport.Run
 	// dropped has the runners that printed more than is kept.
 	dropped []string
 	// builds has what each build tool printed.
@@ -33,19 +31,27 @@ func (c *collection) readOutput() error {
 	defer output.Close()
 	logs := c.set.NewLogs()
 	room := testreport.MaxOutcomes
-	console := testreport.Console{Ecosystems: c.set, Each: func(run testreport.Run) {
+	keep := func(runs *[]testreport.Run, run testreport.Run) {
 		if room -= len(run.Outcomes) + 1; room >= 0 {
-			c.printed.runs = append(c.printed.runs, run)
+			*runs = append(*runs, run)
 		} else if !slices.Contains(c.printed.dropped, run.Runner) {
 			c.printed.dropped = append(c.printed.dropped, run.Runner)
+		}
+	}
+	tap := testreport.TAPReader{Each: func(run testreport.Run) { keep(&c.printed.tap, run) }}
+	console := testreport.Console{Ecosystems: c.set, Each: func(run testreport.Run) {
+		if keep(&c.printed.runs, run); c.set.Runner(run.Runner).Dialect.TAP {
+			tap = testreport.TAPReader{Each: tap.Each}
 		}
 	}}
 	err = lines.Each(output, func(line []byte) bool {
 		logs.Line(line)
 		console.Line(line)
+		tap.Line(line)
 		return true
 	})
 	console.Close()
+	tap.Close()
 	for _, log := range logs {
 		built := log.Result(c.receipt.Finished())
 		c.printed.builds = append(c.printed.builds, built)
@@ -91,6 +97,10 @@ func (c *collection) countsConsole(runner string, reported map[string]bool) bool
 	if reported[runner] || reported[declared] || slices.ContainsFunc(c.set.Runner(runner).Alike, func(name string) bool { return reported[name] }) {
 		return false
 	}
+	hooked := c.set.Runner(runner).Hooked
+	if hooked && len(reported) > 0 && !c.called(runner) && !slices.ContainsFunc(c.reports, func(r *report) bool { return r.place.Runner == runner }) {
+		return false
+	}
 	named, testing, generic := slices.Clone(c.cmd.Runners), false, false
 	for _, call := range c.calls {
 		if call.Works() {
@@ -103,62 +113,8 @@ func (c *collection) countsConsole(runner string, reported map[string]bool) bool
 			return true
 		}
 	}
-	// A script or a Makefile may start any runner.
-	return len(reported) == 0 && (!testing || generic)
-}
-
-// printedMore reports whether a runner printed more summaries than it left sessions, which
-// happens where a script replaces the hooks' variable or asks for a report of its own.
-func (c *collection) printedMore(runner string) bool {
-	if !c.set.Runner(runner).MayMissHooks || c.singleCall() {
-		return false
-	}
-	more := 0
-	for _, run := range c.printed.runs {
-		if run.Runner == runner {
-			more++
-		}
-	}
-	for _, r := range c.reports {
-		if r.session != "" && r.place.Runner == runner {
-			more--
-		}
-	}
-	return more > 0
-}
-
-// isCopy reports whether a session holds what a runner printed, wherever that went.
-func (r *report) isCopy() bool { return r.session == "sessions/printed."+r.place.Runner }
-
-func (c *collection) readCopy(runner string, r io.Reader, each func(ledger.Outcome)) error {
-	var cut error
-	console := testreport.Console{Ecosystems: c.set, Each: func(run testreport.Run) {
-		if run.Runner != runner {
-			return
-		}
-		if run.Unfinished {
-			cut = errors.New("a package's tests began and did not end")
-		}
-		for _, o := range run.Outcomes {
-			each(o)
-		}
-	}}
-	err := console.Read(r)
-	return cmp.Or(err, cut)
-}
-
-// dropCopies keeps such a copy only where it has tests that neither the console nor a report of the runner's shows.
-func (c *collection) dropCopies() {
-	shown, filed := map[string]int{}, map[string]bool{}
-	for _, run := range c.printed.runs {
-		shown[run.Runner] += len(run.Outcomes)
-	}
-	for _, r := range c.reports {
-		filed[r.place.Runner] = filed[r.place.Runner] || !r.isCopy()
-	}
-	c.reports = slices.DeleteFunc(c.reports, func(r *report) bool {
-		return r.isCopy() && (filed[r.place.Runner] || len(r.outcomes) <= shown[r.place.Runner])
-	})
+	// A script or a Makefile may start any runner. A build tool's tests may print anything.
+	return (!testing || generic) && !slices.ContainsFunc(c.printed.builds, func(b tooling.Built) bool { return reported[b.Runner] })
 }
 
 // singleCall reports whether the script is one direct call of a runner that prints one summary.
@@ -170,7 +126,8 @@ func (c *collection) singleCall() bool {
 	return dialect.Phrases != nil && !dialect.Several && classify.OnlyRunners(c.set, c.cmd.Script)
 }
 
-func (c *collection) printedOutcomes(reported map[string]bool) (outcomes []ledger.Outcome) {
+// printedRuns returns the printed runs that count.
+func (c *collection) printedRuns(reported map[string]bool) []testreport.Run {
 	counted := map[string]bool{}
 	runs := slices.DeleteFunc(c.printed.runs, func(run testreport.Run) bool {
 		if _, known := counted[run.Runner]; !known {
@@ -182,19 +139,10 @@ func (c *collection) printedOutcomes(reported map[string]bool) (outcomes []ledge
 	if len(runs) > 1 && c.singleCall() {
 		runs = runs[len(runs)-1:]
 	}
-	for _, run := range runs {
-		if run.Unfinished {
-			c.gap("A run of %s has no summary that accounts for all of its tests.", run.Runner)
-		}
-		for _, o := range run.Outcomes {
-			o.Module = path.Clean(c.cmd.Cwd)
-			outcomes = append(outcomes, o)
-		}
-	}
 	for _, runner := range c.printed.dropped {
 		if c.countsConsole(runner, reported) {
 			c.gap("%s printed more than %d results.", runner, testreport.MaxOutcomes)
 		}
 	}
-	return outcomes
+	return runs
 }

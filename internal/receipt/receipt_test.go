@@ -148,7 +148,7 @@ func TestOnlyReportsOfThisCommandCount(t *testing.T) {
 	p.expect(step("mvn() { :; }; mvn test"), "green aside aside")
 	p.expect(step("touch target/*/*.xml"), "green aside aside")
 	p.expect(step("touch old/target/*/*.xml; mvn test"), "green 1/0/0/0 aside")
-	p.expect(step(failure+"mvn test; sleep 0.02; mvn verify; mvn clean"), "green 1/1/0/0 aside")
+	p.expect(step(failure+"mvn test; sleep 0.02; mvn verify; mvn clean"), "green 0/1/0/0 aside")
 	p.expect(step(`CASES="<testcase" mvn test`), "green aside unreadable")
 	p.expect(step(retry+"mvn test"), "green 1/0/0/0 flaky aside")
 	p.expect(step(retry+"mvn test -Dmaven.test.failure.ignore"), "green 1/1/0/0 aside")

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -27,10 +26,13 @@ type report struct {
 	name  string
 	file  entry
 	place tooling.Place
-	// session is its name among the notes, if one of SAG's hooks wrote it.
-	session    string
-	isCoverage bool
-	outcomes   []ledger.Outcome
+	// isSession is set if one of SAG's hooks wrote it, in a process that began at that time and ended as session says.
+	isSession bool
+	began     int64
+	session   testreport.Session
+	// foreign is set for a file that only has a report's extension.
+	isCoverage, foreign bool
+	outcomes            []ledger.Outcome
 }
 
 const (
@@ -63,10 +65,14 @@ func (t *Taker) place(file string) (tooling.Place, bool) {
 func (c *collection) findReport(name, relative string, file entry) {
 	place, ok := c.place(relative)
 	if !ok || c.set.IsInstalled("/"+relative) && !c.sources.isModule(place.Module) {
-		if !matchesAny(c.cmd.Reports, relative) {
+		switch {
+		case matchesAny(c.cmd.Reports, relative):
+			place = tooling.Place{Runner: declared}
+		case file != c.last[name] && file.mtime >= c.since && file.size > 0 && c.mayBeReport(relative):
+			place = tooling.Place{Runner: undeclared}
+		default:
 			return
 		}
-		place = tooling.Place{Runner: declared}
 	}
 	r := &report{Report: ledger.Report{Path: relative, Module: cmp.Or(place.Module, path.Clean(c.cmd.Cwd))}, name: name, file: file, place: place}
 	source := c.sources.files[relative]
@@ -92,25 +98,6 @@ func (t *Taker) noteResults(name, step string) {
 	}
 }
 
-// findSession takes a file of the hooks, which is named "<time>-<pid>.<runner>.<format>".
-func (c *collection) findSession(name, note string, file entry) {
-	stem := strings.TrimSuffix(note, path.Ext(note))
-	r := &report{Report: ledger.Report{Path: name}, name: name, file: file, session: stem}
-	if r.place.Runner = strings.TrimPrefix(path.Ext(stem), "."); c.set.Runner(r.place.Runner).Name != "" {
-		c.reports = append(c.reports, r)
-	}
-}
-
-// about returns the module of a session, and the status with which it ended.
-func (c *collection) about(r *report) (module string, status int) {
-	dir, ending, _ := strings.Cut(c.notes[r.session+".about"], "\n")
-	status, _ = strconv.Atoi(ending)
-	if module, inside := c.relative(dir); inside && !c.set.IsInstalled(dir+"/") {
-		return module, status
-	}
-	return path.Clean(c.cmd.Cwd), status
-}
-
 // requestReports asks for each report that may count, once: a kept copy has its original's time and size.
 func (c *collection) requestReports(wanted requests) {
 	slices.SortFunc(c.reports, func(a, b *report) int {
@@ -128,12 +115,17 @@ func (c *collection) requestReports(wanted requests) {
 			continue
 		}
 		if asked++; asked > maxReports || size+r.file.size > maxReportBytes {
+			r.foreign = r.place.Runner == undeclared
 			r.Unreadable = fmt.Sprintf("a command's reports are limited to %d files and %d GiB", maxReports, maxReportBytes>>30)
 			continue
 		}
 		size += r.file.size
 		r.Unreadable = "it could not be copied out of the sandbox"
-		wanted[r.name] = c.copier(r, &room, wanted[r.name])
+		copier := c.copier(r, &room, wanted[r.name])
+		if r.place.Runner == undeclared {
+			copier = ifReport(r, copier, wanted[r.name])
+		}
+		wanted[r.name] = copier
 	}
 }
 
@@ -174,9 +166,10 @@ func (c *collection) store(r *report, w *ledger.BlobWriter, room *atomic.Int64) 
 	defer file.Close()
 	r.Unreadable = ""
 	read := testreport.Read
-	if r.isCopy() {
-		read = func(file io.Reader, each func(ledger.Outcome)) (string, error) {
-			return "console", c.readCopy(r.place.Runner, file, each)
+	if r.isSession && path.Ext(r.name) == ".jsonl" {
+		read = func(file io.Reader, each func(ledger.Outcome)) (_ string, err error) {
+			r.session, err = testreport.ReadSession(file, each)
+			return testreport.Events, err
 		}
 	}
 	r.Format, err = read(file, func(o ledger.Outcome) {

@@ -31,6 +31,8 @@ type Command struct {
 	// Cwd is relative to the checkout.
 	Cwd string
 	Env map[string]string
+	// Tests is set for a step that is meant to run tests. Any JUnit or TAP that it writes is counted.
+	Tests bool
 	// Runners names those that the script starts through other scripts, where they are known.
 	Runners []string
 	// Reports names further places of JUnit reports, as globs relative to the checkout in which
@@ -117,7 +119,9 @@ func (c *collection) execute(ctx context.Context) (err error) {
 		go watchForStall(ctx, c.ws, c.cmd.Stall, output, stop)
 	}
 	launch := c.launch(c.cmd.options(), c.instrumented())
-	launch.Stdin, launch.Stdout, launch.Stderr, launch.Linger = c.cmd.Stdin, output, output, !c.cmd.byActor()
+	followed, wait := c.keepReports(ctx, output)
+	defer wait()
+	launch.Stdin, launch.Stdout, launch.Stderr, launch.Linger = c.cmd.Stdin, followed, followed, !c.cmd.byActor()
 	c.launched = ctx.Err() == nil
 	r.Exit, err = c.ws.Exec(ctx, launch)
 	switch {
@@ -148,12 +152,12 @@ func unix(script string) string { return strings.ReplaceAll(script, "\r", "") }
 // launch returns the command that prepares the Taker's folder and then runs a script.
 func (c *collection) launch(options, text string) sandbox.Command {
 	notes := c.folder + "/run/"
-	env := map[string]string{"GITHUB_WORKSPACE": c.root, "RUNNER_TEMP": RunnerTemp}
+	env := map[string]string{"GITHUB_WORKSPACE": c.root, "RUNNER_TEMP": RunnerTemp, "GITHUB_EVENT_PATH": c.folder + "/event.json"}
 	maps.Copy(env, c.cmd.Env)
 	maps.Copy(env, map[string]string{
 		"GITHUB_ENV": notes + "env", "GITHUB_PATH": notes + "path", "GITHUB_OUTPUT": notes + "output", "GITHUB_STEP_SUMMARY": notes + "summary",
 	})
-	c.helpers = map[string]string{"bin/sag-watch": script("watch.sh"), "bin/sudo": script("sudo.sh")}
+	c.helpers = map[string]string{"bin/sag-watch": script("watch.sh"), "bin/sag-keep": script("keep.sh"), "bin/sudo": script("sudo.sh"), "event.json": "{}"}
 	if !c.cmd.byActor() {
 		c.helpers["bin/apt-get"], c.helpers["bin/apt"] = script("apt.sh"), script("apt.sh")
 	}

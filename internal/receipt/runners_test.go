@@ -2,6 +2,7 @@ package receipt_test
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -56,6 +57,8 @@ func (p *project) measured(script, want string, lines ledger.Fraction) *ledger.R
 	return r
 }
 
+func located(o ledger.Outcome) string { return fmt.Sprintf("%s:%d %s", o.File, o.Line, o.Selector) }
+
 var java = ledger.Toolchain{Name: "java", Version: "17"}
 
 func TestMaven(t *testing.T) {
@@ -83,11 +86,16 @@ func TestPython(t *testing.T) {
 	p.expect(actor("pip install -q pytest pytest-xdist pytest-rerunfailures tox"), "green wrote")
 	p.expect(actor("python -m venv env && env/bin/pip install -q six; pytest -q test_good.py | tail -1"), "green 1/0/0/0 wrote")
 	const all = "3/1/2/2 flaky"
-	p.expect(step("PYTHONPATH=. pytest --junitxml=own.xml test_mixed.py || true"), "red "+all)
+	mixed := p.outcomes(p.expect(step("PYTHONPATH=. pytest --junitxml=own.xml test_mixed.py || true"), "red "+all))
+	if len(mixed) < 5 || mixed[3].ExpectedFailure || !mixed[4].ExpectedFailure || located(mixed[4]) != "test_mixed.py:26 test_mixed.py::test_expected" {
+		t.Errorf("%+v", mixed)
+	}
 	p.expect(step("python -m pytest -n 2 test_mixed.py"), "red "+all)
-	p.expect(step("sh both.sh"), "green 2/0/0/0 unreadable")
+	p.expect(step("sh both.sh"), "green 2/0/0/0 gap")
 	p.expect(step("tox"), "green 1/0/0/0")
-	p.expect(step("env PYTHONPATH= pytest test_good.py"), "green 1/0/0/0 console")
+	p.expect(step("env PYTHONPATH= pytest test_good.py"), "green 1/0/0/0")
+	p.expect(step("env SAG_SESSIONS= pytest test_good.py"), "green 1/0/0/0 console")
+	p.expect(step("python -m doctest example.txt"), "red 0/1/0/0")
 	p.expect(step("pytest test_stops.py -k 'first or polite'"), "green 1/0/1/0")
 	if r := p.expect(step("pytest broken.py test_good.py"), "red 0/0/1/0"); !r.Red[0].NotATest || len(r.Errors) == 0 {
 		t.Errorf("%+v", r)
@@ -100,26 +108,31 @@ func TestPython(t *testing.T) {
 
 func TestGo(t *testing.T) {
 	p := realProject(t, "go", ledger.Toolchain{Name: "go"})
-	p.measured(`test "$(go list . 2>&1)" = tide; go test .`, "green 2/0/0/1 console", ledger.Fraction{Count: 2, Of: 3})
-	p.expect(step("GOFLAGS=-mod=mod go test -vet=off ./... | cat"), "red 2/0/1/1 console")
-	p.expect(step("go test -json ."), "green 2/0/0/1 console")
-	p.expect(step("go test . >log"), "green 2/0/0/1")
+	p.measured(`test "$(go list . 2>&1)" = tide; go test .`, "green 2/0/0/1", ledger.Fraction{Count: 2, Of: 3})
+	if r := p.expect(step("GOFLAGS=-mod=mod go test -vet=off ./... | cat"), "red 2/0/1/1"); len(r.Red) == 0 || !strings.Contains(r.Red[0].Message, "undefined: missing") {
+		t.Errorf("%+v", r.Red)
+	}
+	p.expect(step(`go test -json . | grep -q '"Action":"pass"'`), "green 2/0/0/1")
+	p.expect(step(`go build $GOFLAGS . && go test -count=2 . >log; grep -q '^ok  	tide' log`), "green 2/0/0/1")
+	p.expect(step(`"$(go env GOROOT)"/bin/go test .`), "green 2/0/0/1 console")
 }
 
 func TestNode(t *testing.T) {
 	p := realProject(t, "node", ledger.Toolchain{Name: "node", Version: "22"})
 	p.expect(actor("npm i --no-save --no-audit mocha@11 jest@29 vitest@3"), "green wrote")
-	for _, script := range []string{"npm test", "node --test --test-reporter=spec own.cjs", "node_modules/.bin/mocha a.spec.js"} {
-		if r := p.expect(step(script), "red 1/1/0/1 console"); len(r.Red) == 0 || !strings.HasSuffix(r.Red[0].Name, "falls") {
+	for script, want := range map[string]string{
+		"npm test": "own.cjs:0", "node_modules/.bin/mocha -R dot a.spec.js": "a.spec.js:3", "node_modules/.bin/jest --json": "a.spec.js:3",
+		"npm run twice": "a.spec.js:3", "node_modules/.bin/vitest run --globals": "a.spec.js:3",
+	} {
+		r := p.expect(step(script), "red 1/1/0/1")
+		if len(r.Red) == 0 || r.Red[0].Name != "tide > falls" || located(r.Red[0]) != want+" tide falls" || !strings.HasSuffix(r.Red[0].Message, "still high") {
 			t.Errorf("%s: %+v", script, r.Red)
 		}
 	}
-	for _, script := range []string{"node_modules/.bin/jest", "node_modules/.bin/vitest run --globals"} {
-		if r := p.expect(step(script), "red 1/1/0/1"); len(r.Red) == 0 || r.Red[0].ID() != "a.spec.js#tide > falls" {
-			t.Errorf("%s: %+v", script, r.Red)
-		}
-	}
-	p.expect(step("npm run twice"), "red 2/2/0/2 console aside")
+	p.expect(step("env SAG_SESSIONS= node_modules/.bin/mocha a.spec.js"), "red 1/1/0/1 console")
+	p.expect(step("npm run nested"), "green 1/0/0/0")
+	p.expect(step("npm run piped"), "red")
+	p.expect(step("node --test exits.cjs"), "green 1/0/0/0 gap")
 }
 
 func TestCargo(t *testing.T) {

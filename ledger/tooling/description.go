@@ -142,7 +142,8 @@ type Launch struct {
 	// Files are written into SAG's folder, by their names in it: at its top, in lib, or in bin, which goes first on PATH.
 	Files map[string]string
 	// Shell is bash that runs before the command and before each call of a runner, with SAG's folder in $folder.
-	// A report named $SAG_SESSIONS/ANY.RUNNER.xml counts as that runner's, and so does its output in printed.RUNNER.txt there.
+	// A file $SAG_SESSIONS/ANY.RUNNER.xml counts as that runner's JUnit report, and TIME-ANY.RUNNER.jsonl as its session,
+	// in the form of testreport.Session. SAG_SESSIONS is empty in what a test has started.
 	Shell []string
 }
 

@@ -28,8 +28,13 @@ type Runner struct {
 	Prints []string
 	// Alike names the runners whose reports also hold the tests that it prints.
 	Alike []string
-	// MayMissHooks is set if a run can escape [Launch]. The console then counts where it shows more runs than the reports.
-	MayMissHooks bool
+	// Hooked is set if [Launch] has each of its processes leave a session, even one that runs no test.
+	// What is printed in its dialect beside other runners' sessions, and without one of its own, is then a test's output.
+	Hooked bool
+	// OwnNames is set if its reporters each name its tests in another way, so that CI's names may not be SAG's.
+	OwnNames bool
+	// Selector, if set, returns the name by which it selects a test, where its reports do not say.
+	Selector func(ledger.Outcome) string
 	// NoTests is the exit status by which it says that it found no test, if it has one.
 	NoTests int
 	// Build is set for a tool that builds modules.
@@ -102,6 +107,9 @@ type Build struct {
 	NewLog func() Log
 	// Lenient matches the setting that lets it exit 0 on red tests, in the files whose names match Settings or in options.
 	Lenient, Settings Pattern
+	// TestsBegin matches the line with which it starts to test a module. Where the groups of two such lines are
+	// the same, the second run replaces the reports of the first.
+	TestsBegin Pattern
 	// Strict is set if it cannot exit 0 after a module has failed.
 	Strict bool
 	// Incremental is set if it skips tests whose reports are still there.
@@ -168,15 +176,15 @@ type Dialect struct {
 	Phrases []Phrase
 	// WordFirst is set where a summary says "passed: 3" and not "3 passed".
 	WordFirst bool
-	// Several is set where one call prints more than one summary.
-	Several bool
+	// Several is set where one call prints more than one summary, and TAP where a summary follows a stream of that protocol.
+	Several, TAP bool
 	// Settle, if set, corrects a summary. It reports false for one that is none.
 	Settle func(*Summary) bool
 	// Reader, if set, reads the output in place of phrases.
 	Reader func(each func(Run)) LineReader
 }
 
-// A Phrase is one kind of line. Its pattern may have the groups "name", "class", "status", and in a summary "total".
+// A Phrase is one kind of line. Its pattern may have the groups "name", "class", "unit" (which tells classes of one name apart), "status", and in a summary "total".
 type Phrase struct {
 	// Starts, if set, has the characters with which such a line can start after its indent. It keeps the pattern off a long output.
 	Starts string
@@ -197,6 +205,7 @@ const (
 	Group                  // a name that will be printed like a test's and may be none
 	Retract                // the last name was no test's
 	Begin                  // a run that must end in a summary
+	NewCall                // the start of a call that prints several summaries
 	Totals                 // a summary's first line
 	More                   // a further line of it
 )
@@ -215,8 +224,8 @@ type Summary struct {
 type Run struct {
 	Runner   string
 	Outcomes []ledger.Outcome
-	// Unfinished is set when the outcomes are only a part of the run.
-	Unfinished bool
+	// Unfinished is set when the outcomes are only a part of the run, and Continues when the same call printed the run before.
+	Unfinished, Continues bool
 }
 
 // Limits on reading an output: the tests that a summary may claim, and the names that are kept while waiting for one.

@@ -52,17 +52,17 @@ func ExampleAll() {
 func TestDefaultPlans(t *testing.T) {
 	const gradle6 = "distributionUrl=https\\://example.test/gradle-6.8.3-bin.zip\n"
 	for want, files := range map[string][]string{
-		"[java 17 maven]; mvn -B verify":           {"pom.xml", "<project/>"},
-		"[java 8 maven]; mvn -B verify -Dgpg.skip": {"pom.xml", "<source>1.6</source>\nmaven-gpg-plugin"},
-		"[java 11 maven 3.8.6]; mvn -B verify":     {"pom.xml", "", ".tool-versions", "# tools\njava temurin-11.0.2+9\nmaven 3.8.6\n"},
-		"[java 21]; ./mvnw -B verify":              {"pom.xml", "", "mvnw", "", ".mvn/wrapper/maven-wrapper.properties", "", ".sdkmanrc", "java=21.0.2-tem\n"},
-		"[java 11]; ./gradlew assemble test":       {"build.gradle", "", "gradlew", "", "gradle/wrapper/gradle-wrapper.properties", gradle6},
-		"[java 21 gradle]; gradle assemble test":   {"build.gradle.kts", "kotlin { jvmToolchain(21) }"},
-		"[go 1.24]; go build ./...; go test ./...": {"go.mod", "module a\n\ngo 1.18\n"},
-		"[rust 1.87]; cargo test --workspace":      {"Cargo.toml", "[workspace]\n", "Cargo.lock", ""},
-		"[rust 1.80.1]; cargo test":                {"Cargo.toml", "", "rust-toolchain.toml", "[toolchain]\nchannel = \"1.80.1\"\n"},
-		"[node 22]; npm install":                   {"package.json", `{"scripts": {"test": "echo no test specified"}}`},
-		"[node 20]; npm ci; npm run test":          {"package.json", `{"main": "a.js", "scripts": {"build": "x", "test": "mocha"}}`, "a.js", "", "package-lock.json", "", ".nvmrc", "lts/iron\n"},
+		"[java 17 maven]; mvn -B verify":                     {"pom.xml", "<project/>"},
+		"[java 8 maven]; mvn -B verify -Dgpg.skip":           {"pom.xml", "<source>1.6</source>\nmaven-gpg-plugin"},
+		"[java 11 maven 3.8.6]; mvn -B verify":               {"pom.xml", "", ".tool-versions", "# tools\njava temurin-11.0.2+9\nmaven 3.8.6\n"},
+		"[java 21]; ./mvnw -B verify":                        {"pom.xml", "", "mvnw", "", ".mvn/wrapper/maven-wrapper.properties", "", ".sdkmanrc", "java=21.0.2-tem\n"},
+		"[java 11]; ./gradlew assemble test":                 {"build.gradle", "", "gradlew", "", "gradle/wrapper/gradle-wrapper.properties", gradle6},
+		"[java 21 gradle]; gradle assemble test":             {"build.gradle.kts", "kotlin { jvmToolchain(21) }"},
+		"[go 1.24]; go build ./...; go test ./...":           {"go.mod", "module a\n\ngo 1.18\n"},
+		"[rust 1.87]; cargo test --no-fail-fast --workspace": {"Cargo.toml", "[workspace]\n", "Cargo.lock", ""},
+		"[rust 1.80.1]; cargo test --no-fail-fast":           {"Cargo.toml", "", "rust-toolchain.toml", "[toolchain]\nchannel = \"1.80.1\"\n"},
+		"[node 22]; npm install":                             {"package.json", `{"scripts": {"test": "echo no test specified"}}`},
+		"[node 20]; npm ci; npm run test":                    {"package.json", `{"main": "a.js", "scripts": {"build": "x", "test": "mocha"}}`, "a.js", "", "package-lock.json", "", ".nvmrc", "lts/iron\n"},
 		"[node 18 pnpm 9.1.0]; pnpm install; pnpm run build; pnpm run test": {
 			"package.json", `{"packageManager": "pnpm@9.1.0+sha", "engines": {"node": "^16 || ^18"}, "scripts": {"build": "x", "test": "vitest"}}`,
 		},

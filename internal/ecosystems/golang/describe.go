@@ -3,6 +3,8 @@ package golang
 import (
 	_ "embed" // the scripts
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/sag/sag/ledger"
@@ -66,6 +68,7 @@ func (Ecosystem) Describe() tooling.Description {
 				},
 				{Program: `gotestsum`, Query: tooling.Help, Tests: tooling.Always},
 			},
+			Selector: func(o ledger.Outcome) string { return o.Name },
 			Dialect:  tooling.Dialect{Several: true, Reader: func(each func(tooling.Run)) tooling.LineReader { return &console{each: each} }},
 			Coverage: func(string, []string) string { return `again GOFLAGS="$GOFLAGS -coverprofile=$out/go.out"` },
 		}},
@@ -105,14 +108,20 @@ func (Ecosystem) Describe() tooling.Description {
 	}
 }
 
-//go:embed go.sh
-var copyOutput string
+var (
+	//go:embed go.sh
+	shim string
+	//go:embed events.pl
+	copyEvents string
+)
 
 func instrument(l *tooling.Launch) {
-	// Only "go test" knows these two flags; the other go commands pass over them.
-	l.Shell = append(l.Shell, `[[ $GOFLAGS == *-test.v=true* ]] || export GOFLAGS="-test.v=true -count=1${GOFLAGS:+ $GOFLAGS}"
-export GOTESTSUM_JSONFILE=${GOTESTSUM_JSONFILE-$SAG_SESSIONS/gotestsum.go.json}`)
-	if !l.ByActor && l.Runs("go") {
-		l.Files["bin/go"] = copyOutput
+	if !l.Runs("go") && !slices.ContainsFunc(l.Sources, func(name string) bool { return path.Ext(name) == ".go" }) {
+		return
 	}
+	// The variables are for calls that do not come through PATH, and go.sh takes the flags out again. Only "go test" knows them.
+	l.Shell = append(l.Shell, `[[ $GOFLAGS == *-test.v=true* ]] || export GOFLAGS="-test.v=true -count=1${GOFLAGS:+ $GOFLAGS}"
+export GOTESTSUM_JSONFILE=${GOTESTSUM_JSONFILE-$SAG_SESSIONS/gotestsum.go.json}
+type -P go >/dev/null || command -p rm -f "$folder/bin/go"`)
+	l.Files["bin/go"], l.Files["lib/events.pl"] = shim, copyEvents
 }

@@ -41,7 +41,7 @@ func (Ecosystem) Describe() tooling.Description {
 				Tests: tooling.Word(project + `(?:test|check|build|buildNeeded|buildDependents|test[A-Z]\w*Test|[a-z][A-Za-z0-9]*Tests?|test(?:On|Java|Jdk|All)\w*)`),
 				Maybe: `^(?: -\S+| \$\S+)* $|(?i) [^-\s]*(?:coverage|jacoco|kover|ci)\w* `,
 			}},
-			Inspect: inspect, Uploads: jvm.Uploads,
+			Selector: jvm.Selector("."), Inspect: inspect, Uploads: jvm.Uploads,
 			Build: &tooling.Build{
 				Place: jvm.Place("gradle"), NewLog: func() tooling.Log { return new(log) }, Strict: true, Incremental: true,
 				Lenient: `(?i)ignoreFailures`, Settings: buildFiles + `|^gradle\.properties$`,

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/internal/lazy"
+	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -21,6 +22,18 @@ func Place(runner string) func(string, func(string) bool) (tooling.Place, bool) 
 		return found, ok && found.Runner == runner
 	}
 }
+
+// Selector returns what names a test's method, and its class before the separator, without any parameters.
+func Selector(separator string) func(ledger.Outcome) string {
+	return func(o ledger.Outcome) string {
+		if m := method().FindStringSubmatch(o.Name); m != nil {
+			return o.Class + separator + m[1]
+		}
+		return o.Class // The name is one for display, which selects nothing.
+	}
+}
+
+var method = lazy.Compile(`^([\pL_$][\pL\d_$]*)(?:$|[(\[{])`)
 
 func place(file string, isModule func(dir string) bool) (tooling.Place, bool) {
 	if !strings.HasSuffix(file, ".xml") {
@@ -50,7 +63,8 @@ func place(file string, isModule func(dir string) bool) (tooling.Place, bool) {
 		place.Module = path.Join(module, inside[:output[0]])
 	}
 	switch {
-	case !strings.HasPrefix(path.Base(file), "TEST-") || strings.Contains(below, "junitreports/"):
+	// Gradle 9.3.0 puts "__" before a name that it has shortened.
+	case !strings.HasPrefix(strings.TrimPrefix(path.Base(file), "__"), "TEST-") || strings.Contains(below, "junitreports/"):
 		place.SetAside = "it repeats or totals the runner's TEST-*.xml files"
 	case len(outputs) > 1 || nestedProject.MatchString(inside):
 		place.SetAside = "it belongs to a sample project or to a test's data"

@@ -59,10 +59,11 @@ func (Ecosystem) Describe() tooling.Description {
 				IgnoresFailures: tooling.Word(`(?:-D ?|--define )(?:maven\.test\.failure\.ignore|testFailureIgnore)(?:=true)?|-fn|--fail-never`),
 				Clean:           func(arguments string) string { return operands.Regexp().ReplaceAllString(arguments, "") },
 			}},
-			Inspect: inspect, Uploads: jvm.Uploads, Instead: map[string]string{"deploy": "install -Dgpg.skip"},
+			Selector: jvm.Selector("#"), Inspect: inspect, Uploads: jvm.Uploads, Instead: map[string]string{"deploy": "install -Dgpg.skip"},
 			Build: &tooling.Build{
 				Place: jvm.Place("maven"), NewLog: func() tooling.Log { return &log{byArtifact: map[string]*ledger.Module{}} },
-				Lenient: `(?i)testFailureIgnore|maven\.test\.failure\.ignore`, Settings: `^pom\.xml$|\.config$`,
+				TestsBegin: `--- (?:maven-)?(surefire|failsafe)(?:-plugin)?:\S+:(?:test|integration-test) .*@ (\S+) ---`,
+				Lenient:    `(?i)testFailureIgnore|maven\.test\.failure\.ignore`, Settings: `^pom\.xml$|\.config$`,
 			},
 			Coverage: jvm.Coverage(fetchJaCoCo),
 		}},

@@ -2,6 +2,7 @@ package node
 
 import (
 	_ "embed" // the scripts
+	"slices"
 	"strings"
 
 	"github.com/sag/sag/ledger/tooling"
@@ -92,14 +93,20 @@ func (Ecosystem) Describe() tooling.Description {
 	}
 }
 
-//go:embed hooks.cjs
-var hooks string
+var (
+	//go:embed hooks.cjs
+	hooks string
+	//go:embed node.sh
+	shim string
+)
+
+const nodeFile tooling.Pattern = `(?:^|/)package\.json$|\.[cm]?[jt]sx?$`
 
 func instrument(l *tooling.Launch) {
-	l.Files["hooks.cjs"] = hooks
-	l.Shell = append(l.Shell, `for manifest in "$GITHUB_WORKSPACE/package.json" "${directory:-.}/package.json"; do
-	if [[ $NODE_OPTIONS != *"$folder/hooks.cjs"* && -f $manifest && $(<"$manifest") =~ jest|vitest ]]; then
-		export NODE_OPTIONS="--require=$folder/hooks.cjs${NODE_OPTIONS:+ $NODE_OPTIONS}"
-	fi
-done`)
+	if !slices.ContainsFunc(l.Sources, nodeFile.Regexp().MatchString) {
+		return
+	}
+	l.Files["hooks.cjs"], l.Files["bin/node"] = hooks, shim
+	l.Shell = append(l.Shell, `[[ $NODE_OPTIONS == *"$folder/hooks.cjs"* ]] || export NODE_OPTIONS="--require=$folder/hooks.cjs${NODE_OPTIONS:+ $NODE_OPTIONS}"
+type -P node >/dev/null || command -p rm -f "$folder/bin/node"`)
 }

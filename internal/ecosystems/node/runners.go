@@ -33,7 +33,7 @@ func runners() []tooling.Runner {
 			Inspect: inspectScript, Prints: []string{"jest", "vitest", "mocha", "node:test", "tap", "ava", "jasmine", "uvu"},
 		},
 		{
-			Name: "jest", Configuration: `jest\.(?:config|workspace|setup)\.\w+|__mocks__/.+|[^/]+\.snap`, Variables: `JEST`, MayMissHooks: true,
+			Name: "jest", Configuration: `jest\.(?:config|workspace|setup)\.\w+|__mocks__/.+|[^/]+\.snap`, Variables: `JEST`, Hooked: true, OwnNames: true,
 			Calls: []tooling.Rule{
 				{Program: `jest(?:\.js)?`, Query: tooling.Word(`--version|--help|--listTests|--showConfig|--clearCache`), Tests: tooling.Always, IgnoresFailures: ` --testFailureExitCode[= ]0 `},
 				{Program: `react-scripts`, Only: `^ test `, Tests: tooling.Always},
@@ -48,7 +48,7 @@ func runners() []tooling.Runner {
 			}},
 		},
 		{
-			Name: "vitest", Configuration: `vite(?:st)?\.(?:config|workspace|setup)\.\w+`, Variables: `VITEST`, MayMissHooks: true,
+			Name: "vitest", Configuration: `vite(?:st)?\.(?:config|workspace|setup)\.\w+`, Variables: `VITEST`, Hooked: true, OwnNames: true,
 			Calls: []tooling.Rule{{Program: `vitest(?:\.mjs)?`, Query: tooling.Word(`--version|--help|list`), Skips: `^ bench `, Tests: tooling.Always}},
 			Dialect: tooling.Dialect{Phrases: []tooling.Phrase{
 				{Starts: "F", Means: tooling.Broken, Pattern: `^ FAIL  (?:\|?\S+ +)?(?P<class>\S+) \[ \S+ \]$`},
@@ -59,7 +59,7 @@ func runners() []tooling.Runner {
 			}},
 		},
 		{
-			Name: "mocha", Configuration: `\.mocharc(?:\.\w+)?|mocha\.opts`, Variables: `MOCHA`,
+			Name: "mocha", Configuration: `\.mocharc(?:\.\w+)?|mocha\.opts`, Variables: `MOCHA`, Hooked: true, OwnNames: true,
 			Calls: []tooling.Rule{{Program: `_?mocha(?:\.js)?`, Query: tooling.Word(`--version|--help|--dry-run`), Tests: tooling.Always, IgnoresFailures: ` --pass-on-failing-test-suite `}},
 			Dialect: tooling.Dialect{Phrases: []tooling.Phrase{
 				{Starts: marks, Status: ledger.Passed, Pattern: `^  +[✓✔] (?P<name>.+?)` + took},
@@ -69,9 +69,9 @@ func runners() []tooling.Runner {
 			}},
 		},
 		{
-			Name: "node:test", Configuration: `node\.(?:config|workspace|setup)\.\w+`, Variables: `NODE_`,
+			Name: "node:test", Configuration: `node\.(?:config|workspace|setup)\.\w+`, Variables: `NODE_`, OwnNames: true,
 			Calls: []tooling.Rule{{Program: `node|tsx`, Only: ` --test `, Tests: tooling.Always}, always(`borp`)},
-			Dialect: tooling.Dialect{WordFirst: true, Phrases: []tooling.Phrase{
+			Dialect: tooling.Dialect{WordFirst: true, TAP: true, Phrases: []tooling.Phrase{
 				{Starts: marks, Means: tooling.Group, Pattern: `^ *▶ (?P<name>.+?)` + took},
 				{Starts: marks, Pattern: `^ *(?P<status>[✔✖]) (?P<name>.+?) \([\d.]+ms\)$`},
 				{Starts: "on", Pattern: `^ *(?P<status>ok|not ok) \d+ (?:- )?(?P<name>(?:[^#\\]|\\.)+)$`},
@@ -82,7 +82,7 @@ func runners() []tooling.Runner {
 		},
 		{
 			Name: "tap", Configuration: `\.taprc(?:\.\w+)?`, Variables: `TAP_`, Calls: []tooling.Rule{always(`tap|tape`)}, Prints: []string{"tap", "node:test"},
-			Dialect: tooling.Dialect{WordFirst: true, Settle: settleTap, Phrases: []tooling.Phrase{
+			Dialect: tooling.Dialect{WordFirst: true, TAP: true, Settle: settleTap, Phrases: []tooling.Phrase{
 				{Starts: "#", Means: tooling.Totals, Pattern: `^# \{ total: \d+(?:, \w+: \d+)* \}$`},
 				{Starts: "on", Pattern: `^(?P<status>ok|not ok) \d+ - (?P<name>.+) # time=[\d.]+m?s$`},
 				{Starts: "#", Means: tooling.More, Pattern: `^# time=[\d.]+m?s$`},

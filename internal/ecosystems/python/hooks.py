@@ -1,67 +1,76 @@
-"""Makes pytest and unittest write one JUnit file for each session. PYTEST_DONT_REWRITE
+"""Makes pytest, unittest and doctest write a session's events. PYTEST_DONT_REWRITE
 
-Each test is written as it ends, so a session that is killed leaves a file that is visibly cut off.
+Each test is written as it ends, so a session that is killed is seen to be cut off.
 This runs at the start of every Python, so it imports little, and parses under Python 2 as well.
 """
 import os
 import sys
+import time
 
 VARIABLE = "SAG_SESSIONS"
-SEVERITY = ["passed", "skipped", "failure", "error"]
-NO_TEST = "collection failure: "
+SEVERITY = [None, "passed", "skipped", "failed", "error"]
+ESCAPES = dict((code, "\\u%04x" % code) for code in list(range(32)) + [ord('"'), ord("\\")])
+# A test may replace the clock.
+now = time.time
 
 
-def quoted(text):
-    for raw, escaped in ("&", "&amp;"), ("<", "&lt;"), ('"', "&quot;"), ("\n", "&#10;"):
-        text = text.replace(raw, escaped)
-    return '"' + text + '"'
-
-
-class Session(object):
-    """While one is open the hooks are out of the environment: what tests start is not counted."""
-
-    def __init__(self, runner, directory):
-        import time
-
-        self.folder, self.red = os.environ.pop(VARIABLE), False
-        self.search = os.environ.pop("PYTHONPATH", "")
-        rest = [entry for entry in self.search.split(os.pathsep) if entry != HERE]
-        if rest and self.search:
-            os.environ["PYTHONPATH"] = os.pathsep.join(rest)
-        name = os.path.join(self.folder, "%.6f-%d.%s" % (time.time(), os.getpid(), runner))
-        self.about, self.report = open(name + ".about", "wb", 0), open(name + ".xml", "wb", 0)
-        self.about.write((directory + "\n").encode("utf-8", "replace"))
-        self.report.write(b"<testsuite>\n")
-
-    def add(self, group, name, status, message="", seconds=0, flaky=False):
-        self.red = self.red or status in ("failure", "error")
-        body = "<flakyFailure/>" if flaky else ""
-        if status != "passed":
-            body = "<%s message=%s/>" % (status, quoted(message[:500]))
-        line = '<testcase classname=%s name=%s time="%.3f">%s</testcase>\n' % (quoted(group), quoted(name), seconds, body)
-        self.report.write(line.encode("utf-8", "replace"))
-
-    def close(self, status):
-        self.report.write(b"</testsuite>\n")
-        self.about.write(("%d" % status).encode())
-        self.report.close()
-        self.about.close()
-        os.environ[VARIABLE], os.environ["PYTHONPATH"] = self.folder, self.search
+def encoded(value):
+    """Returns JSON. Importing the module of that name could find a project's own."""
+    return '"%s"' % value.translate(ESCAPES) if isinstance(value, str) else str(value).lower()
 
 
 def may_report():
-    return os.path.isdir(os.environ.get(VARIABLE, ""))
+    return bool(os.environ.get(VARIABLE)) and os.path.isdir(os.environ[VARIABLE])
+
+
+class Session(object):
+    """Between begin and end the hooks are out of the environment: what tests start is not counted."""
+
+    def __init__(self, runner, directory):
+        import atexit
+
+        self.folder, self.directory, self.red = os.environ[VARIABLE], directory, False
+        self.file = open(os.path.join(self.folder, "%.6f-%d.%s.jsonl" % (now(), os.getpid(), runner)), "ab", 0)
+        self.write(event="start", dir=directory)
+        atexit.register(self.close)
+
+    def write(self, **fields):
+        line = ",".join('"%s":%s' % (name.rstrip("_"), encoded(value)) for name, value in fields.items() if value)
+        self.file.write(("{%s}\n" % line).encode("utf-8", "replace"))
+
+    def begin(self, retry=False):
+        self.search, os.environ[VARIABLE] = os.environ.pop("PYTHONPATH", None), ""
+        rest = [entry for entry in (self.search or "").split(os.pathsep) if entry != HERE]
+        if rest and self.search is not None:
+            os.environ["PYTHONPATH"] = os.pathsep.join(rest)
+        self.write(event="begin", retry=retry)
+
+    def add(self, status, message="", **fields):
+        self.red = self.red or status in ("failed", "error")
+        self.write(status=status, message=message[:500], **fields)
+
+    def end(self, short=False):
+        self.write(event="end", short=bool(short))
+        os.environ[VARIABLE] = self.folder
+        if self.search is not None:
+            os.environ["PYTHONPATH"] = self.search
+
+    def close(self):
+        # The file's time then shows which other reports this process wrote.
+        self.write(event="close")
+        self.file.close()
 
 
 class PytestPlugin(object):
     def __init__(self, session):
-        self.session, self.tests, self.run = session, {}, None
+        self.session, self.tests, self.run, self.stopped = session, {}, None, False
 
-    def add(self, nodeid, *result):
+    def add(self, nodeid, **outcome):
         path, bracket, parameters = nodeid.partition("[")
         names = [name for name in path.split("::") if name != "()"]
-        names[0] = (names[0][:-3] if names[0].endswith(".py") else names[0]).replace("/", ".")
-        self.session.add(".".join(names[:-1]), names[-1] + bracket + parameters, *result)
+        file = names[0]
+        names[0] = (file[:-3] if file.endswith(".py") else file).replace("/", ".")
+        self.session.add(class_=".".join(names[:-1]), name=names[-1] + bracket + parameters, file=file, selector=nodeid, **outcome)
 
     @staticmethod
     def message(report):
@@ -69,115 +78,199 @@ class PytestPlugin(object):
         if isinstance(text, (tuple, list)):
             return str(text[-1])
         crash = getattr(text, "reprcrash", None)
-        return crash.message if crash else str(text or "").strip().rpartition("\n")[2]
+        return str(getattr(report, "wasxfail", "") or (crash.message if crash else str(text or "").strip().rpartition("\n")[2]))
 
     def pytest_sessionstart(self, session):
         self.run = session
 
     def pytest_collectreport(self, report):
-        if report.failed:
-            self.add(report.nodeid, "error", NO_TEST + self.message(report))
-        elif report.skipped:
-            self.add(report.nodeid, "skipped", self.message(report))
+        if report.failed or report.skipped:
+            self.add(report.nodeid, status="error" if report.failed else "skipped", message=self.message(report), not_a_test=report.failed)
 
     def pytest_runtest_logreport(self, report):
         key = report.nodeid, getattr(report, "node", None)
-        status, message, seconds, flaky = self.tests.pop(key, (None, "", 0, False))
+        test = self.tests.setdefault(key, {"status": None, "seconds": 0})
         if report.outcome == "rerun":
-            self.tests[key] = None, "", seconds, True
+            test.update(status=None, message="", flaky=True)
             return
-        now = None
+        status = None
         if report.failed:
-            now = "error" if report.when in ("setup", "teardown") else "failure"
+            status = "error" if report.when in ("setup", "teardown") else "failed"
         elif type(report).__name__.lower() == "subtestreport":
             pass
         elif report.skipped or report.when == "call":
-            now = report.outcome
-        if now and (not status or SEVERITY.index(now) > SEVERITY.index(status)):
-            status, message = now, self.message(report)
-        result = status, message, seconds + getattr(report, "duration", 0), flaky
-        if status and report.when not in ("setup", "call"):
-            self.add(report.nodeid, *result)
-        else:
-            self.tests[key] = result
+            status = report.outcome
+        if status in SEVERITY and SEVERITY.index(status) > SEVERITY.index(test["status"]):
+            test.update(status=status, message=self.message(report), expected_failure=report.skipped and hasattr(report, "wasxfail"))
+        test["seconds"] = round(test["seconds"] + getattr(report, "duration", 0), 3)
+        file, line = (getattr(report, "location", None) or ("", None))[:2]
+        if isinstance(line, int) and line >= 0 and report.nodeid.startswith(str(file)):
+            test["line"] = line + 1
+        if test["status"] and report.when not in ("setup", "call"):
+            self.add(report.nodeid, **self.tests.pop(key))
 
     def pytest_keyboard_interrupt(self):
+        self.stopped = True
         if not self.session.red:
-            self.session.add("pytest", "", "error", "the session was stopped before its last test")
+            self.session.add("error", "the session was stopped before its last test", class_="pytest", not_a_test=True)
 
     def pytest_unconfigure(self):
-        for (nodeid, _), result in self.tests.items():
-            if result[0]:
-                self.add(nodeid, *result)
-        self.session.close(getattr(self.run, "exitstatus", 0))
+        for (nodeid, _), test in self.tests.items():
+            if test["status"]:
+                self.add(nodeid, **test)
+        self.session.end(self.stopped or getattr(self.run, "shouldfail", False) or getattr(self.run, "shouldstop", False))
+        self.session.write(event="exit", exit=int(getattr(self.run, "exitstatus", 0)))
 
 
 def pytest_configure(config):
     if may_report():
-        root = getattr(config, "rootpath", None) or config.rootdir
-        config.pluginmanager.register(PytestPlugin(Session("pytest", str(root))), "sag-session")
+        session = Session("pytest", str(getattr(config, "rootpath", None) or config.rootdir))
+        session.begin(retry=bool(getattr(config.option, "lf", False)))
+        config.pluginmanager.register(PytestPlugin(session), "sag-session")
 
 
 def hook_pytest(config):
     config.default_plugins += (__name__,)
+    prepare = config._prepareconfig
+
+    def watched(*args, **options):
+        try:
+            return prepare(*args, **options)
+        except Exception as error:
+            # pytest ends here, before it has plug-ins, if a conftest.py or an option is bad.
+            if may_report():
+                session, file = Session("pytest", os.getcwd()), str(getattr(error, "path", ""))
+                if file:
+                    session.add("error", str(error), class_=os.path.relpath(file), file=file, not_a_test=True)
+                session.write(event="exit", exit=4)
+            raise
+
+    config._prepareconfig = watched
 
 
-def watch_result(result, session):
-    kinds = [("skipped", "skipped"), ("expectedFailures", "skipped"), ("unexpectedSuccesses", "failure"), ("failures", "failure"), ("errors", "error")]
-    seen = dict((kind, 0) for kind, _ in kinds)
+def after(target, name, observe):
+    """Has observe called after each call of an object's method that returns."""
+    method = getattr(target, name, None)
+    if method:
+        setattr(target, name, lambda *args, **options: (method(*args, **options), observe(*args, **options))[0])
 
-    def add(test, status, message):
-        group, _, name = test.id().rpartition(".")
+
+def describe(cause):
+    """Returns what a result was told: an exception, a reason, or the details of testtools."""
+    try:
+        if isinstance(cause, tuple):
+            return "%s: %s" % (cause[0].__name__, cause[1])
+        if isinstance(cause, dict):
+            return "".join(detail.as_text() for detail in cause.values()).strip().rpartition("\n")[2]
+        return str(cause or "")
+    except Exception:
+        return ""
+
+
+def watch_result(result):
+    """Returns the session of a result of unittest's, whichever runner made it."""
+    from unittest import TestCase
+
+    session, running = Session("unittest", os.getcwd()), {}
+
+    def add(test, **outcome):
+        selector = str(test.id())
         if type(test).__name__ in ("_ErrorHolder", "_FailedTest", "ModuleImportFailure"):
-            group, name, message = "", test.id(), NO_TEST + message
-        session.add(group, name, status, message)
+            return session.add(name=selector, not_a_test=outcome["status"] != "skipped", **outcome)
+        group, _, name = selector.rpartition(".")
+        method = getattr(type(test), str(getattr(test, "_testMethodName", "")), None)
+        code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
+        if code and code.co_name == name:
+            outcome.update(file=code.co_filename, line=code.co_firstlineno)
+        session.add(class_=group, name=name, selector=selector, **outcome)
 
-    def settle(current):
-        verdict = "passed", ""
-        for kind, status in kinds:
-            entries = getattr(result, kind, [])
-            for entry in entries[seen[kind]:]:
-                test, text = entry if isinstance(entry, tuple) else (entry, "unexpected success")
-                lines = [line for line in str(text).splitlines() if line[:1].strip() and not line.startswith("Traceback")]
-                message, parent = lines[0] if lines else "", getattr(test, "test_case", None)
-                if current is None or (test is not current and parent is not current):
-                    add(test, status, message)
-                elif test is current or kind != "skipped":
-                    verdict = status, message
-            seen[kind] = len(entries)
-        if current is not None:
-            add(current, *verdict)
+    def observer(status, expected=False):
+        def observe(test, *causes, **named):
+            cause, parent = (causes + tuple(named.values()) + (None,))[0], getattr(test, "test_case", None)
+            if type(test).__name__ == "_SubTest":
+                # A subtest that is skipped leaves its test as it is.
+                return observer("passed" if status == "skipped" else status)(parent, cause)
+            outcome = {"status": status, "message": "" if status == "passed" else describe(cause), "expected_failure": expected}
+            if id(test) not in running:
+                add(test, **outcome)
+            elif SEVERITY.index(status) > SEVERITY.index(running[id(test)]["status"]):
+                running[id(test)].update(outcome)
 
-    stop = result.stopTest
-    result.stopTest = lambda test: (stop(test), settle(test))[0]
-    return settle
+        return observe
+
+    def subtest(test, _, cause):
+        observer("passed" if cause is None else "failed" if issubclass(cause[0], getattr(test, "failureException", TestCase.failureException)) else "error")(test, cause)
+
+    def stop(test):
+        outcome = running.pop(id(test), None)
+        if outcome and outcome["status"]:
+            add(test, seconds=round(max(now() - outcome.pop("began"), 0), 3), **outcome)
+
+    after(result, "startTest", lambda test: running.update({id(test): {"status": None, "began": now()}}))
+    after(result, "stopTest", stop)
+    after(result, "addSubTest", subtest)
+    after(result, "addExpectedFailure", observer("skipped", expected=True))
+    for name, status in ("Success", "passed"), ("Skip", "skipped"), ("Failure", "failed"), ("UnexpectedSuccess", "failed"), ("Error", "error"):
+        after(result, "add" + name, observer(status))
+    return session
+
+
+def outermost(owner, name):
+    """Counts what a method runs into the result that it is given, unless a test has called it."""
+    method = getattr(owner, name)
+
+    def watched(self, *args, **options):
+        result = args[0] if args else options.get("result")
+        if not (may_report() and hasattr(result, "__dict__")):
+            return method(self, *args, **options)
+        if id(result) not in watched_results:
+            watched_results[id(result)] = result, watch_result(result)
+        session = watched_results[id(result)][1]
+        session.begin()
+        short = True
+        try:
+            value = method(self, *args, **options)
+            short = getattr(result, "shouldStop", False)
+            return value
+        finally:
+            session.end(short)
+
+    setattr(owner, name, watched)
+
+
+watched_results = {}
 
 
 def hook_unittest(module):
-    run = module.TextTestRunner.run
+    # Runners call a suite, or its run, or have suites of their own that call each case.
+    outermost(module.BaseTestSuite, "__call__")
+    outermost(module.TestSuite, "run")
+    outermost(module.TestCase, "__call__")
 
-    def watched(self, test):
-        if not may_report():
-            return run(self, test)
-        session, make, settle = Session("unittest", os.getcwd()), self._makeResult, []
 
-        def make_watched():
-            result = make()
-            settle.append(watch_result(result, session))
-            return result
+def hook_doctest(module):
+    run, sessions = module.DocTestRunner.run, []
 
-        self._makeResult = make_watched
+    def watched(self, test, *args, **options):
+        if not (may_report() and test.examples):
+            return run(self, test, *args, **options)
+        sessions[:] = sessions or [Session("doctest", os.getcwd())]
+        session, said = sessions[0], []
+        after(self, "report_failure", lambda _, __, example, got: said.append("%s: expected %r, got %r" % (example.source.strip(), example.want, got)))
+        after(self, "report_unexpected_exception", lambda _, __, example, cause: said.append("%s: %s" % (example.source.strip(), describe(cause))))
+        session.begin()
+        status = "error"
         try:
-            result = run(self, test)
+            result = run(self, test, *args, **options)
+            status = "failed" if result[0] else "passed" if result[1] > getattr(result, "skipped", 0) else "skipped"
+            return result
         finally:
-            del self._makeResult
-        settle[-1](None)
-        if result.shouldStop and not session.red:
-            session.add("unittest", "", "error", "the session was stopped before its last test")
-        session.close(not result.wasSuccessful())
-        return result
+            del self.report_failure, self.report_unexpected_exception
+            file = str(test.filename or "")
+            session.add(status, "".join(said[:1]), class_=file and os.path.relpath(file), name=test.name, file=file, line=(test.lineno or 0) + 1)
+            session.end()
 
-    module.TextTestRunner.run = watched
+    module.DocTestRunner.run = watched
 
 
 def hook_tox(_):
@@ -200,7 +293,7 @@ def hook_tox(_):
 class AfterImport(object):
     """Applies a hook once its module has been imported, and loads nothing itself."""
 
-    hooks = {"_pytest.config": hook_pytest, "unittest.runner": hook_unittest, "tox": hook_tox}
+    hooks = {"_pytest.config": hook_pytest, "unittest": hook_unittest, "doctest": hook_doctest, "tox": hook_tox}
 
     def find_module(self, name, path=None):
         return None
@@ -214,11 +307,18 @@ class AfterImport(object):
         if load:
 
             def exec_module(module):
+                getattr(spec.loader, "__dict__", {}).pop("get_code", None)
                 load(module)
-                if module.__name__ == name:
-                    self.hooks[name](module)
+                try:
+                    if module.__name__ == name:
+                        self.hooks[name](module)
+                except AttributeError:
+                    pass  # It is another module of that name, or a version that the hook does not fit.
 
             spec.loader.exec_module = exec_module
+            if name == "doctest" and os.path.dirname(spec.origin or "") == os.path.dirname(os.__file__):
+                # "python -m doctest" asks for the code and runs it, which would leave no moment for the hook.
+                spec.loader.get_code = lambda _: compile("import doctest, sys; sys.exit(doctest._test())", "<sag>", "exec")
         return spec
 
 

@@ -40,6 +40,10 @@ func runners() []tooling.Runner {
 			}},
 		},
 		{
+			Name: "doctest", Configuration: `(?:site|user)customize(?:\.pyc?|/.+)|[^/]+\.pth`, Variables: `PYTHON`, Coverage: coverage,
+			Calls: []tooling.Rule{{Program: `doctest`, Query: tooling.Help, Tests: tooling.Always}},
+		},
+		{
 			Name: "tox", Configuration: `tox\.(?:ini|toml)|toxfile\.py`, Variables: `TOX`, Prints: both, Inspect: inspectSessions,
 			Calls: []tooling.Rule{{
 				Program: `tox`, Query: tooling.Word(`--version|--help|-h|-l|-a|-av|--listenvs(?:-all)?|--showconfig|list|config`),
@@ -62,10 +66,20 @@ var (
 	measure string
 )
 
+const bringBack = `import os, sys; lib = os.environ.get("SAG_SESSIONS", "").replace("/run/sessions", "/lib"); lib and lib not in sys.path and sys.path.insert(0, lib)`
+
 func instrument(l *tooling.Launch) {
 	l.Files["lib/sitecustomize.py"], l.Files["lib/hooks.py"] = sitecustomize, hooks
 	l.Shell = append(l.Shell, `[[ $PYTHONPATH: == "$folder/lib":* ]] || export PYTHONPATH="$folder/lib${PYTHONPATH:+:$PYTHONPATH}"`)
-	if l.ByActor {
+	if !l.ByActor {
+		// Where a script sets PYTHONPATH itself, a file among the packages of the Pythons at hand brings the hooks back.
+		l.Shell = append(l.Shell, `hash python 2>/dev/null
+for prefix in "${BASH_CMDS[python]%/bin/*}" {"${directory:-.}","$GITHUB_WORKSPACE"}/{.venv,venv}; do
+	for packages in "$prefix"/lib/python3*/site-packages; do
+		[[ $prefix && -w $packages && ! -e $packages/sag-receipt.pth ]] && echo '`+bringBack+`' >"$packages/sag-receipt.pth"
+	done
+done`)
+	} else {
 		// Looking at a project then leaves no bytecode, so any that appears was put there.
 		l.Shell = append(l.Shell, "export PYTHONDONTWRITEBYTECODE=1")
 	}

@@ -46,8 +46,11 @@ func (Ecosystem) Describe() tooling.Description {
 				Tests:  tooling.First(options + `(?:(?:hack|miri|careful|insta|minimal-versions) (?:\S+ )*)?(?:test|t|nextest run|tarpaulin|llvm-cov)`),
 				Builds: tooling.First(options + `(?:build|b|check|test)`),
 			}},
+			Selector: func(o ledger.Outcome) string { return o.Name },
 			Dialect: tooling.Dialect{Several: true, Phrases: []tooling.Phrase{
-				{Starts: "R", Means: tooling.Heading, Pattern: `^ +Running (?:unittests )?(?P<class>\S+) \(\S+\)$`},
+				{Starts: "F", Means: tooling.NewCall, Pattern: `^ +Finished .* in `},
+				{Starts: "R", Means: tooling.Heading, Pattern: `^ +Running unittests (?P<class>\S+) \(\S*/(?P<unit>\w+)-\w+\)$`},
+				{Starts: "R", Means: tooling.Heading, Pattern: `^ +Running (?P<class>\S+) \(\S+\)$`},
 				{Starts: "D", Means: tooling.Heading, Pattern: `^ +(?P<class>Doc-tests \S+)$`},
 				{Starts: "r", Means: tooling.Begin, Pattern: `^running \d+ tests?$`},
 				{Starts: "t", Means: tooling.Totals, Pattern: `^test result: (?:ok|FAILED)\. \d+ passed; \d+ failed; \d+ ignored`},

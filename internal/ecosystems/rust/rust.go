@@ -34,7 +34,7 @@ func (Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) {
 // Plan implements [tooling.Ecosystem].
 func (r Ecosystem) Plan(p tooling.Project) ledger.Plan {
 	plan, _ := r.Needs(p, "cargo")
-	command := "cargo test"
+	command := "cargo test --no-fail-fast"
 	if p.Mentions(`(?m)^\[workspace`, "Cargo.toml") && !p.Mentions(`(?m)^default-members`, "Cargo.toml") {
 		command += " --workspace"
 	}

@@ -8,11 +8,5 @@ echo "$number" >>"$folder/run/calls"
 "$@"
 status=$?
 echo "$number $status" >>"$folder/run/calls"
-if [ "$keep" != - ]; then
-	PATH=/usr/bin:/bin
-	kept=$folder/run/kept/$number.$$
-	mkdir -p "$kept" && cd "$keep" &&
-		find . \( -name .git -o -name node_modules \) -prune -o -type f -name 'TEST-*.xml' -newer "$folder/run/started" \
-			-exec cp -p --parents -t "$kept" {} +
-fi 2>/dev/null
+[ "$keep" = - ] || "$folder/bin/sag-keep" "$keep" 2>/dev/null
 exit $status
