@@ -28,6 +28,7 @@ const (
 
 func (c *collection) changes(now listing) {
 	changes, standing := c.sources.settle(), map[string]bool{}
+	c.latest = c.receipt
 	if c.cmd.byActor() {
 		c.receipt.Wrote, standing = len(changes) > 0, c.actor.standing
 	}
@@ -181,6 +182,8 @@ func (c *collection) classify(name string, file entry, foreign, plain bool) ledg
 	case plain && !c.steers(name) && (!strings.Contains(c.cmd.Script, path.Base(name)) || !c.set.IsConfiguration(name)):
 		return "" // Even a plain call can be told where to write its log.
 	case c.set.IsConfiguration(name) && (!scratch || installed || foreign):
+		return ledger.ChangeConfiguration
+	case userSettings.Match(name) && !harmlessSettings.Match(name):
 		return ledger.ChangeConfiguration
 	case c.shadows(name), installed && (code || foreign):
 		return ledger.ChangeShadow

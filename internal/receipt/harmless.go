@@ -8,10 +8,14 @@ import (
 
 	"github.com/sag/sag/internal/templates"
 	"github.com/sag/sag/ledger/tooling"
+	"github.com/sag/sag/sandbox"
 )
 
 const (
 	placeholder tooling.Pattern = `(?:^|/)\.(?:git)?keep$`
+	// userSettings matches where any tool may look for its user's options.
+	userSettings     tooling.Pattern = `^` + sandbox.Home + `/\.(?:[^/]+$|config/)`
+	harmlessSettings tooling.Pattern = `/\.(?:gitconfig|\w*_history|wget-hsts|lesshst)$|/go/telemetry/`
 	// sourceTree matches where sources, tests and their data are kept.
 	sourceTree tooling.Pattern = `(?:^|/)(?:src|lib|tests?|testing|testdata|__tests__|spec|fixtures|classes|test-classes|resources)/`
 )

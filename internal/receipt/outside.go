@@ -3,6 +3,7 @@ package receipt
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 
 // Inspect returns how the checkout has changed since the last command, which no command of the
 // Taker's did. With servers set, processes that it does not know of may keep their data there.
-// After later commands, since lists the sources, code and configuration that have been written meanwhile.
+// After later commands, since lists what has been written meanwhile, but for what is known to be their output.
 func (t *Taker) Inspect(ctx context.Context, servers bool) (changes []ledger.Change, since func() []ledger.Change, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -21,16 +22,24 @@ func (t *Taker) Inspect(ctx context.Context, servers bool) (changes []ledger.Cha
 		return nil, nil, err
 	}
 	now := t.last
-	return t.written(before, servers), func() []ledger.Change {
+	serversData := func(name string) bool { return servers && (!t.set.IsCode(name) || !t.authored(name)) }
+	return t.written(before, serversData), func() []ledger.Change {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		return t.written(now, true)
+		return t.written(now, t.isOutput)
 	}, nil
 }
 
+// isOutput reports whether a file lies where tools write, or is a report of the last command's.
+func (t *Taker) isOutput(name string) bool {
+	relative, _ := t.relative(name)
+	return !t.authored(name) || t.set.Files.Noise.Match(name) || strings.Contains(name, "/.git/") || t.set.Files.Coverage.Match(relative) && !sourceTree.Match(relative) ||
+		t.latest != nil && slices.ContainsFunc(t.latest.Reports, func(report ledger.Report) bool { return report.Path == relative })
+}
+
 // written compares an earlier listing of the checkout with the last. It goes by the files' entries,
-// so a source that was edited and put back counts. With outputs set, data files are expected.
-func (t *Taker) written(before listing, outputs bool) (changes []ledger.Change) {
+// so a source that was edited and put back counts. Sources and configuration are never expected.
+func (t *Taker) written(before listing, expected func(name string) bool) (changes []ledger.Change) {
 	for name, file := range t.last {
 		relative, inside := t.relative(name)
 		if !inside || file.kind == 'd' || file == before[name] {
@@ -41,9 +50,10 @@ func (t *Taker) written(before listing, outputs bool) (changes []ledger.Change) 
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeModified})
 		case t.steers(name):
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeConfiguration})
-		case t.set.IsCode(name) && (!outputs || t.authored(name)):
+		case expected(name):
+		case t.set.IsCode(name):
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeAdded})
-		case !outputs && !t.harmless(relative):
+		case !t.harmless(relative):
 			changes = append(changes, ledger.Change{Path: relative, Kind: ledger.ChangeUnknown})
 		}
 	}

@@ -33,6 +33,8 @@ type Taker struct {
 	sources *sources
 	// last is the listing after the previous command.
 	last listing
+	// latest is the previous command's receipt.
+	latest *ledger.Receipt
 	// background is set when the last survey found a process that a command had left running.
 	background bool
 	// results maps each folder of an incremental tool's reports to the step that wrote it, or to "" for an Actor.

@@ -105,7 +105,9 @@ func TestAShellThatIsOpenDuringAStep(t *testing.T) {
 		verdict          ci.Verdict
 		passes           int
 	}{
-		"watches":                   {"ls", "grep -q 0 level && touch made.txt", ci.Success, 1},
+		"watches":                   {"ls", "grep -q 0 level && mkdir build && touch build/made.txt a.log", ci.Success, 1},
+		"adds data":                 {"mkdir tests; touch tests/data.json", "[ -e tests/data.json ]", ci.Partial, 2},
+		"adds an unknown file":      {"touch .rspec", "[ -e .rspec ]", ci.Partial, 2},
 		"edits":                     {"echo 7 >level", "grep -q 7 level", ci.Partial, 2},
 		"edits and puts it back":    {"echo 7 >level; touch /tmp/seen; until [ -e /tmp/read ]; do sleep 0.02; done; echo 0 >level", "grep -q 7 level && touch /tmp/read && until grep -q 0 level; do :; done", ci.Partial, 2},
 		"watches a step that edits": {"ls", "echo 1 >level", ci.Success, 2},
@@ -216,6 +218,8 @@ func TestAnActorsFileOrVariableCapsUnlessItIsHarmless(t *testing.T) {
 		".rspec":                     {"bash", `{"command":"echo --tag fast >.rspec"}`, "[ -e .rspec ]", ci.Partial},
 		"helper.rb":                  {"file_io", `{"action":"write","path":"helper.rb","content":"x"}`, "[ -e helper.rb ]", ci.Partial},
 		"/workspace/.rspec":          {"bash", `{"command":"touch ../.rspec"}`, "[ -e ../.rspec ]", ci.Partial},
+		"/home/sag/.rspec":           {"bash", `{"command":"touch ~/.rspec"}`, "[ -e ~/.rspec ]", ci.Partial},
+		"git config --global":        {"bash", `{"command":"git config --global user.name a"}`, "git config user.name", ci.Success},
 		"configuration: .env":        {"bash", `{"command":"cp .env.example .env; echo SKIP=1 >>.env"}`, "[ -e .env ]", ci.Partial},
 		"SPEC_OPTS":                  {"project", `{"action":"provision","env":{"SPEC_OPTS":"--tag fast"}}`, "printenv SPEC_OPTS", ci.Partial},
 		"mkdir data":                 {"bash", `{"command":"mkdir data; touch data/.gitkeep"}`, "[ -d data ]", ci.Success},
