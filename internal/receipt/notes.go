@@ -40,7 +40,7 @@ func put(m *map[string]string, key, value string) {
 }
 
 // ownEntry matches a Taker's folder in a search path or in a list of options, which must not reach a later command.
-var ownEntry = lazy.Compile(`(?:--?[\w-]+=)?` + regexp.QuoteMeta(sandbox.State) + `/receipt-\w+/(?:(?:bin|lib):?|[\w-]+\.\w+ ?)`)
+var ownEntry = lazy.Compile(`(?:--?[\w-]+=)?` + regexp.QuoteMeta(sandbox.State) + `/receipt-\w+/(?:(?:bin|lib)(?::|$)|[\w/-]+\.\w+ ?)`)
 
 // exports reads what a step handed on. ExportedPath is in the order written, so its last goes first on PATH.
 func (c *collection) exports() {

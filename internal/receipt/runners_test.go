@@ -131,6 +131,10 @@ func TestNode(t *testing.T) {
 	}
 	p.expect(step("env SAG_SESSIONS= node_modules/.bin/mocha a.spec.js"), "red 1/1/0/1 console")
 	p.expect(step("npm run nested"), "green 1/0/0/0")
+	covered := p.expect(step("node --test --experimental-test-coverage own.cjs"), "red 1/1/0/1")
+	if output, _ := p.blobs.Read(covered.Output); !strings.Contains(string(output), "all files") || strings.Contains(string(output), "hooks.cjs ") {
+		t.Errorf("the hooks are in the project's coverage, or there is none:\n%s", output)
+	}
 	p.expect(step("npm run piped"), "red")
 	p.expect(step("node --test exits.cjs"), "green 1/0/0/0 gap")
 }

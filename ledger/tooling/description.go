@@ -139,7 +139,7 @@ type Launch struct {
 	Sources []string
 	Runs    func(runner string) bool
 
-	// Files are written into SAG's folder, by their names in it: at its top, in lib, or in bin, which goes first on PATH.
+	// Files are written into SAG's folder, by their names in it: at its top, in lib or lib/node_modules, or in bin, which goes first on PATH.
 	Files map[string]string
 	// Shell is bash that runs before the command and before each call of a runner, with SAG's folder in $folder.
 	// A file $SAG_SESSIONS/ANY.RUNNER.xml counts as that runner's JUnit report, and TIME-ANY.RUNNER.jsonl as its session,

@@ -2,9 +2,11 @@ package node
 
 import (
 	_ "embed" // the scripts
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -100,13 +102,26 @@ var (
 	shim string
 )
 
-const nodeFile tooling.Pattern = `(?:^|/)package\.json$|\.[cm]?[jt]sx?$`
+// maxScripts bounds the files that are searched for a script which sets NODE_OPTIONS.
+const maxScripts = 500
 
 func instrument(l *tooling.Launch) {
-	if !slices.ContainsFunc(l.Sources, nodeFile.Regexp().MatchString) {
+	var scripts []string
+	usesNode := false
+	for _, name := range l.Sources {
+		base, ext := path.Base(name), path.Ext(name)
+		usesNode = usesNode || base == "package.json" || slices.Contains([]string{".js", ".mjs", ".cjs", ".ts"}, ext)
+		if (ext == ".sh" || slices.Contains([]string{"package.json", ".npmrc", "Makefile", "justfile"}, base)) && len(scripts) < maxScripts && len(name) < 150 {
+			scripts = append(scripts, name)
+		}
+	}
+	if !usesNode {
 		return
 	}
-	l.Files["hooks.cjs"], l.Files["bin/node"] = hooks, shim
-	l.Shell = append(l.Shell, `[[ $NODE_OPTIONS == *"$folder/hooks.cjs"* ]] || export NODE_OPTIONS="--require=$folder/hooks.cjs${NODE_OPTIONS:+ $NODE_OPTIONS}"
-type -P node >/dev/null || command -p rm -f "$folder/bin/node"`)
+	// Node leaves what lies in node_modules out of a project's coverage. Its stand-in stays only where it is needed.
+	l.Files["lib/node_modules/hooks.cjs"], l.Files["bin/node"] = hooks, shim
+	l.Shell = append(l.Shell, `hooks=--require=$folder/lib/node_modules/hooks.cjs
+[[ $NODE_OPTIONS == *"$hooks"* ]] || export NODE_OPTIONS="$hooks${NODE_OPTIONS:+ $NODE_OPTIONS}"
+[[ -e $folder/run/started ]] || (type -P node && cd "$GITHUB_WORKSPACE" && command -p grep -qsiE 'node.options' -- /dev/null `+shell.Line(scripts...)+`) >/dev/null ||
+	command -p rm -f "$folder/bin/node"`)
 }

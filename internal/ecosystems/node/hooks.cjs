@@ -4,14 +4,14 @@
 const fs = require("fs"), path = require("path"), Module = require("module");
 // A test may replace any of these, or the clock.
 const { openSync, writeSync } = fs, { stringify } = JSON;
-const script = process.argv[1] || "", directory = process.cwd();
+const script = process.argv[1] || "", directory = process.cwd(), folder = path.resolve(__dirname, "../..");
 const session = { file: null, runner: "", atExit: null };
 
 function write(runner, event) {
   try {
     if (session.file === null) {
       // Turborepo passes NODE_OPTIONS on and not SAG_SESSIONS, so the folder is found from here.
-      session.file = openSync(`${__dirname}/run/sessions/${Date.now() / 1000}-${process.pid}.${runner}.jsonl`, "a");
+      session.file = openSync(`${folder}/run/sessions/${Date.now() / 1000}-${process.pid}.${runner}.jsonl`, "a");
       session.runner = runner;
       writeSync(session.file, stringify({ event: "start", dir: directory }) + "\n");
       onExit();
@@ -271,7 +271,7 @@ function start() {
   if (/\/yarn[^/]*$/.test(script)) {
     before(require("child_process"), "spawn", function () {
       const options = Array.from(arguments).find((arg) => arg && arg.env && arg.env.PATH);
-      if (options) options.env.PATH = options.env.PATH.replace(/[^:]*\/(?:yarn--|xfs-)[^:/]*:/, `${__dirname}/bin:$&`);
+      if (options) options.env.PATH = options.env.PATH.replace(/[^:]*\/(?:yarn--|xfs-)[^:/]*:/, `${folder}/bin:$&`);
     });
   }
 

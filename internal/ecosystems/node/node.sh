@@ -1,7 +1,8 @@
 #!/bin/bash
 # Brings the hooks back where a script has set NODE_OPTIONS itself.
 folder=${0%/bin/*}
-[[ ! $SAG_SESSIONS || $NODE_OPTIONS == *"$folder/hooks.cjs"* ]] || export NODE_OPTIONS="--require=$folder/hooks.cjs${NODE_OPTIONS:+ $NODE_OPTIONS}"
+hooks=--require=$folder/lib/node_modules/hooks.cjs
+[[ ! $SAG_SESSIONS || $NODE_OPTIONS == *"$hooks"* ]] || export NODE_OPTIONS="$hooks${NODE_OPTIONS:+ $NODE_OPTIONS}"
 IFS=: read -ra places <<<"${PATH#*"$folder/bin:"}"
 for place in "${places[@]}"; do
 	[[ $place != "$folder/bin" && -f $place/node && -x $place/node ]] && exec -a node "$place/node" "$@"

@@ -148,11 +148,20 @@ def hook_pytest(config):
     config._prepareconfig = watched
 
 
-def after(target, name, observe):
-    """Has observe called after each call of an object's method that returns."""
+def after(session, target, name, observe):
+    """Has observe called after each call of an object's method that returns. Its faults do not reach the tests."""
     method = getattr(target, name, None)
+
+    def watched(*args, **options):
+        value = method(*args, **options)
+        try:
+            observe(*args, **options)
+        except Exception as error:
+            session.write(event="fault", message=repr(error))
+        return value
+
     if method:
-        setattr(target, name, lambda *args, **options: (method(*args, **options), observe(*args, **options))[0])
+        setattr(target, name, watched)
 
 
 def describe(cause):
@@ -206,12 +215,12 @@ def watch_result(result):
         if outcome and outcome["status"]:
             add(test, seconds=round(max(now() - outcome.pop("began"), 0), 3), **outcome)
 
-    after(result, "startTest", lambda test: running.update({id(test): {"status": None, "began": now()}}))
-    after(result, "stopTest", stop)
-    after(result, "addSubTest", subtest)
-    after(result, "addExpectedFailure", observer("skipped", expected=True))
+    after(session, result, "startTest", lambda test: running.update({id(test): {"status": None, "began": now()}}))
+    after(session, result, "stopTest", stop)
+    after(session, result, "addSubTest", subtest)
+    after(session, result, "addExpectedFailure", observer("skipped", expected=True))
     for name, status in ("Success", "passed"), ("Skip", "skipped"), ("Failure", "failed"), ("UnexpectedSuccess", "failed"), ("Error", "error"):
-        after(result, "add" + name, observer(status))
+        after(session, result, "add" + name, observer(status))
     return session
 
 
@@ -256,8 +265,8 @@ def hook_doctest(module):
             return run(self, test, *args, **options)
         sessions[:] = sessions or [Session("doctest", os.getcwd())]
         session, said = sessions[0], []
-        after(self, "report_failure", lambda _, __, example, got: said.append("%s: expected %r, got %r" % (example.source.strip(), example.want, got)))
-        after(self, "report_unexpected_exception", lambda _, __, example, cause: said.append("%s: %s" % (example.source.strip(), describe(cause))))
+        after(session, self, "report_failure", lambda _, __, example, got: said.append("%s: expected %r, got %r" % (example.source.strip(), example.want, got)))
+        after(session, self, "report_unexpected_exception", lambda _, __, example, cause: said.append("%s: %s" % (example.source.strip(), describe(cause))))
         session.begin()
         status = "error"
         try:

@@ -9,7 +9,7 @@ PATH=/usr/bin:/bin
 if [ -e "$folder" ] || [ -L "$folder" ]; then
 	rm -rf -- "$folder" 2>/dev/null || { chmod -R u+rwX -- "$folder" && rm -rf -- "$folder"; } || exit 125
 fi
-mkdir -p -- "$folder"/{bin,lib,run/sessions} "$RUNNER_TEMP" || exit 125
+mkdir -p -- "$folder"/{bin,lib/node_modules,run/sessions} "$RUNNER_TEMP" || exit 125
 while [ "$1" != -- ]; do
 	printf %s "$2" >"$folder/$1" || exit 125
 	shift 2
