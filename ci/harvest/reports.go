@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/testreport"
+	"github.com/sag/sag/internal/ecosystems/jvm"
 	"github.com/sag/sag/ledger"
 )
 
@@ -32,15 +33,14 @@ func readReports(fsys fs.FS) ([][]ledger.Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	standard := func(name string) bool { return strings.HasPrefix(path.Base(name), "TEST-") }
-	if slices.ContainsFunc(names, standard) {
-		names = slices.DeleteFunc(names, func(name string) bool { return !standard(name) })
+	if slices.ContainsFunc(names, jvm.IsSuiteFile) {
+		names = slices.DeleteFunc(names, func(name string) bool { return !jvm.IsSuiteFile(name) })
 	}
 	var reports [][]ledger.Outcome
 	total := 0
 	for _, name := range names {
 		outcomes, err := readReport(fsys, name)
-		if err != nil && (len(outcomes) > 0 || standard(name) || strings.Contains(path.Base(name), "junit")) {
+		if err != nil && (len(outcomes) > 0 || jvm.IsSuiteFile(name) || strings.Contains(path.Base(name), "junit")) {
 			return nil, err
 		}
 		if total += len(outcomes); total > maxTests {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sag/sag/ci/testreport"
 	"github.com/sag/sag/internal/cli"
+	"github.com/sag/sag/internal/ecosystems/jvm"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 )
@@ -19,8 +20,8 @@ func testsCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "tests FILE|FOLDER...",
-		Short: "Count the tests in JUnit XML or `go test -json` reports",
-		Long: "Count the tests in JUnit XML or `go test -json` reports. A folder stands for its TEST-*.xml files.\n\n" +
+		Short: "Count the tests in JUnit XML, TAP or `go test -json` reports",
+		Long: "Count the tests in JUnit XML, TAP or `go test -json` reports. A folder stands for its TEST-*.xml files.\n\n" +
 			"Exit status: 1 if a file cannot be read; the counts are then those of the others.",
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -67,7 +68,7 @@ func reportFiles(args []string) (paths []string, err error) {
 			if entry.Name() == "junitreports" { // TestNG's second copy of its tests.
 				return filepath.SkipDir
 			}
-			if report, _ := filepath.Match("TEST-*.xml", entry.Name()); report {
+			if jvm.IsSuiteFile(entry.Name()) {
 				paths = append(paths, path)
 			}
 			return nil

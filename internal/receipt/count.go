@@ -46,7 +46,10 @@ func (c *collection) count() error {
 		}
 	}
 	n.take(func(runner string) bool { return runner == declared })
-	n.takePrinted(c.printedRuns(n.reported))
+	n.takePrinted(slices.DeleteFunc(c.printedRuns(n.reported), func(run testreport.Run) bool {
+		// Many runners have a reporter for TAP, whose summary reads like another runner's.
+		return c.set.Runner(run.Runner).Dialect.TAP && n.repeatedBy(run.Outcomes)
+	}))
 	n.take(func(runner string) bool { return runner == undeclared })
 	n.takePrinted(c.printedTAP(&n.tally))
 

@@ -82,17 +82,18 @@ func TestUndeclaredReports(t *testing.T) {
 	p := newProject(t, scripted)
 	const junit = `echo "<?xml version='1.0'?><testsuite><testcase name='%s'/></testsuite>" >out.xml`
 	for script, want := range map[string]string{
-		fmt.Sprintf(junit, "a"):                                   "green 1/0/0/0",
-		"pytest a; sleep 0.02; " + fmt.Sprintf(junit, "a"):        "green 1/0/0/0 aside",
-		"pytest a; sleep 0.02; " + fmt.Sprintf(junit, "other"):    "green 2/0/0/0",
-		`XML="$(sed s/x/y/ fixture.xml)" pytest a`:                "green 1/0/0/0 aside",
-		"pytest x; sleep 0.02; sed s/$/\\ / fixture.xml >red.xml": "green 1/1/0/0",
-		"cp fixture.xml copy.xml; echo '<project/>' >other.xml":   "green aside",
-		"echo '<testsuite><testcase' >cut.xml":                    "green unreadable",
-		`printf '1..2\nok 1 a\nnot ok 2 b\n' | tee out.tap`:       "green 1/1/0/0",
-		`pytest a; sh -c "$(printf 'echo 1..1; echo ok 1 b')"`:    "green 2/0/0/0 console",
-		`printf '1..2\nok 1 a\n'`:                                 "green 1/0/0/0 console gap",
-		`printf 'ok 1 a\n1..1\n# tests 1\n# pass  1\n'`:           "green 1/0/0/0 console",
+		fmt.Sprintf(junit, "a"):                                                  "green 1/0/0/0",
+		"pytest a; sleep 0.02; " + fmt.Sprintf(junit, "a"):                       "green 1/0/0/0 aside",
+		"pytest a; sleep 0.02; " + fmt.Sprintf(junit, "other"):                   "green 2/0/0/0",
+		`XML="$(sed s/x/y/ fixture.xml)" pytest a`:                               "green 1/0/0/0 aside",
+		"pytest x; sleep 0.02; sed s/$/\\ / fixture.xml >red.xml":                "green 1/1/0/0",
+		"cp fixture.xml copy.xml; echo '<project/>' >other.xml":                  "green aside",
+		"echo '<testsuite><testcase' >cut.xml":                                   "green unreadable",
+		`printf '1..2\nok 1 a\nnot ok 2 b\n' | tee out.tap`:                      "green 1/1/0/0",
+		`pytest a; sh -c "$(printf 'echo 1..1; echo ok 1 b')"`:                   "green 2/0/0/0 console",
+		`printf '1..2\nok 1 a\n'`:                                                "green 1/0/0/0 console gap",
+		`printf 'ok 1 a\n1..1\n# tests 1\n# pass  1\n'`:                          "green 1/0/0/0 console",
+		`sh -c "$(echo pytest a)"; printf 'ok 1 a\n# tests 1\n# pass 1\n1..1\n'`: "green 1/0/0/0",
 		"echo ok": "green",
 	} {
 		cmd := step(script)

@@ -23,6 +23,11 @@ func Place(runner string) func(string, func(string) bool) (tooling.Place, bool) 
 	}
 }
 
+// IsSuiteFile reports whether a file is named as a suite's report is. Gradle 9.3.0 puts "__" before a name that it has shortened.
+func IsSuiteFile(file string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(path.Base(file), "__"), "TEST-") && path.Ext(file) == ".xml"
+}
+
 // Selector returns what names a test's method, and its class before the separator, without any parameters.
 func Selector(separator string) func(ledger.Outcome) string {
 	return func(o ledger.Outcome) string {
@@ -63,8 +68,7 @@ func place(file string, isModule func(dir string) bool) (tooling.Place, bool) {
 		place.Module = path.Join(module, inside[:output[0]])
 	}
 	switch {
-	// Gradle 9.3.0 puts "__" before a name that it has shortened.
-	case !strings.HasPrefix(strings.TrimPrefix(path.Base(file), "__"), "TEST-") || strings.Contains(below, "junitreports/"):
+	case !IsSuiteFile(file) || strings.Contains(below, "junitreports/"):
 		place.SetAside = "it repeats or totals the runner's TEST-*.xml files"
 	case len(outputs) > 1 || nestedProject.MatchString(inside):
 		place.SetAside = "it belongs to a sample project or to a test's data"
