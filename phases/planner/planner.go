@@ -31,6 +31,8 @@ type repository struct {
 	// foreign has the projects with tests in languages that SAG does not support; tests lists the files of tests, once asked for.
 	foreign []*draft
 	tests   []string
+	// unbuilt has a sentence for each of those languages whose first project shows no tests.
+	unbuilt, seenLanguages []string
 
 	// The cells of a matrix ask the same questions, whose answers are kept.
 	edits    map[[3]string]classify.Rewritten
@@ -68,11 +70,12 @@ func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, 
 		drafts, err := r.fromManifests()
 		switch {
 		case err == nil && (ci.drafts == nil || runsTests(drafts[0].plan)):
+			ci.unused = slices.Concat(ci.unused, r.withoutReader(), r.unbuilt)
 			if first = drafts; incomplete {
 				first[0].depart("The repository's CI could not be followed, so the steps come from its manifests")
 			}
 		case ci.drafts == nil:
-			return nil, errors.New(strings.Join(slices.Concat([]string{err.Error()}, ci.unread, ci.obstacles), "\n"))
+			return nil, errors.New(strings.Join(slices.Concat([]string{err.Error()}, ci.unread, ci.obstacles, r.withoutReader(), r.unbuilt), "\n"))
 		}
 	}
 	plans := r.divide(first, ci).plans(ci.drafts)

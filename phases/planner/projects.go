@@ -81,7 +81,7 @@ func (r *repository) findProjects() {
 				queue = append(queue, folder.Path(name))
 			}
 		}
-		r.foreign = append(r.foreign, r.unsupportedProjects(folder, files)...)
+		r.findUnsupported(folder, files)
 		for _, kind := range r.top.Set.Ecosystems {
 			at := slices.IndexFunc(kind.Manifests(), func(name string) bool { return slices.Contains(files, name) })
 			if at < 0 {

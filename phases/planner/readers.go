@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ci/workflow"
@@ -42,6 +43,22 @@ func (r *repository) readCI() (found reading) {
 		}
 	}
 	return found
+}
+
+// otherCI has the files of well-known CI systems.
+var otherCI = []string{
+	".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "azure-pipelines.yml", "Jenkinsfile", "bitbucket-pipelines.yml",
+	".buildkite", ".cirrus.yml", ".drone.yml", ".woodpecker.yml", "appveyor.yml", ".appveyor.yml",
+}
+
+// withoutReader has a sentence for each file of a CI system that no reader knows.
+func (r *repository) withoutReader() (notes []string) {
+	for _, name := range otherCI {
+		if r.top.Has(name) && !slices.ContainsFunc(r.readers, func(reader pipeline.Reader) bool { return slices.Contains(reader.System().Paths, name) }) {
+			notes = append(notes, name+" was not read: SAG has no reader for that CI system.")
+		}
+	}
+	return notes
 }
 
 // cells returns the cells of every CI system that the repository uses.

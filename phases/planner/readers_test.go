@@ -52,3 +52,13 @@ departs: The recipe's GOPROXY is not set, so that this machine's package sources
 		}
 	}
 }
+
+func TestAPlanFromManifestsNamesWhatSAGCannotRead(t *testing.T) {
+	files := repositoryOf("build.gradle", "app/src/main/AndroidManifest.xml", "Jenkinsfile", "queue/Queue.csproj", "store/Store.csproj")
+	got := describe(planner.Plan(files, tide, nil))
+	for want, n := range map[string]int{"Jenkinsfile was not read": 1, "the Android SDK": 1, "queue/Queue.csproj is not built": 1, "needs .NET": 1} {
+		if strings.Count(got, want) != n {
+			t.Errorf("want %q %d times in\n%s", want, n, got)
+		}
+	}
+}

@@ -17,15 +17,15 @@ type language struct {
 	name, toolchain string
 	// tests matches a command that runs them.
 	tests tooling.Pattern
-	// A folder with a manifest and one of the signs is a project with tests. Both are globs.
-	manifest string
-	signs    []string
+	// A folder with one of the manifests and one of the signs is a project with tests. Both are globs.
+	manifests string
+	signs     []string
 }
 
 var unsupported = []language{
 	{"PHP", "php", `(?:phpunit|paratest|pest|phpspec|behat|codecept|artisan test|composer (?:run(?:-script)? )?test\S*)`, "composer.json", []string{"phpunit.xml*", "phpunit.dist.xml"}},
 	{"Ruby", "ruby", `(?:rspec|(?:rake|rails)(?: \S+)* (?:test|spec)\S*)`, "Gemfile", []string{".rspec", "spec/*_helper.rb", "test/*helper.rb"}},
-	{".NET", "dotnet", `dotnet test`, "*.sln*", []string{"*/*Test*.??proj", "*/*/*Test*.??proj"}},
+	{".NET", "dotnet", `dotnet test`, "*.sln* *.??proj", []string{"*/*Test*.??proj", "*/*/*Test*.??proj"}},
 	{"Elixir", "elixir", `mix test`, "mix.exs", []string{"test/test_helper.exs"}},
 	{"Swift", "swift", `swift test`, "Package.swift", []string{"Tests"}},
 	{"Dart", "dart", `(?:dart|flutter) test`, "pubspec.yaml", []string{"test/*_test.dart"}},
@@ -57,16 +57,25 @@ func (d *draft) lacking(e classify.Rewritten) language {
 
 func (l language) reason() string { return "it needs " + l.name + ", which SAG does not support" }
 
-// unsupportedProjects returns a draft that cannot run for each such project with tests in a folder.
-func (r *repository) unsupportedProjects(folder tooling.Project, files []string) (drafts []*draft) {
+// findUnsupported makes a draft that cannot run of each such project with tests in a folder, and notes a language's first one without.
+func (r *repository) findUnsupported(folder tooling.Project, files []string) {
 	for _, l := range unsupported {
-		at := slices.IndexFunc(files, func(name string) bool { fits, _ := path.Match(l.manifest, name); return fits })
-		if at >= 0 && !r.isManifest(files[at]) && len(folder.Glob(l.signs...)) > 0 {
-			drafts = append(drafts, &draft{
+		at := slices.IndexFunc(files, l.isManifest)
+		if at < 0 || r.isManifest(files[at]) {
+			continue
+		}
+		if len(folder.Glob(l.signs...)) > 0 {
+			r.foreign = append(r.foreign, &draft{
 				repository: r, obstacle: l.reason(), selected: []selection{{language: l.toolchain, dir: folder.Dir}},
 				project: &project{Project: folder, name: l.name, manifest: files[at]},
 			})
+		} else if !slices.Contains(r.seenLanguages, l.name) {
+			r.unbuilt = append(r.unbuilt, folder.Path(files[at])+" is not built: "+l.reason()+".")
 		}
+		r.seenLanguages = append(r.seenLanguages, l.name)
 	}
-	return drafts
+}
+
+func (l language) isManifest(name string) bool {
+	return slices.ContainsFunc(strings.Fields(l.manifests), func(glob string) bool { fits, _ := path.Match(glob, name); return fits })
 }
