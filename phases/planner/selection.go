@@ -274,7 +274,7 @@ func (r *repository) coversOne(run []selection, s selection) bool {
 	project, member := r.projectAt(s.dir)
 	run = slices.DeleteFunc(slices.Clone(run), func(other selection) bool {
 		return s.language != other.language && s.language != "" ||
-			s.dir != other.dir && project && s.language != "" && !(member && other.members) && !slices.ContainsFunc(other.paths, func(p string) bool { return within(p, s.dir) }) ||
+			s.dir != other.dir && project && s.language != "" && (!member || !other.members) && !slices.ContainsFunc(other.paths, func(p string) bool { return within(p, s.dir) }) ||
 			s.filter != other.filter && (s.task || other.task || !opaque && other.filter != "") ||
 			s.runner != other.runner && s.runner != "" && other.runner != "" && s.paths != nil
 	})
