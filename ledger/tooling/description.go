@@ -68,8 +68,7 @@ type Description struct {
 	// Extras are offered by environment set-up, as Wrappers say that the project calls them.
 	Extras   []Extra
 	Wrappers []Wrapper
-	// Servers matches the start of a command in a README that may start the application.
-	Servers Pattern
+	Apps     Apps
 }
 
 // A Script is a kind of file that a command may run.

@@ -118,7 +118,7 @@ func readApp(set *tooling.Set, files fs.FS) (start, smoke string, port int) {
 		return "", "", 0
 	}
 	port, _ = strconv.Atoi(readme[request[4]:request[5]])
-	for _, found := range set.Servers.Between(`(?m)^[ \t]*(?:\$ )?(`, `\b[^#&\n]*)`).Regexp().FindAllStringSubmatch(readme[:request[0]], -1) {
+	for _, found := range set.Apps.Commands.Between(`(?m)^[ \t]*(?:\$ )?(`, `\b[^#&\n]*)`).Regexp().FindAllStringSubmatch(readme[:request[0]], -1) {
 		if port > 0 && port < 1<<16 && !regexp.MustCompile(`-m (pip|venv|pytest|unittest)\b`).MatchString(found[1]) {
 			start = strings.TrimSpace(found[1])
 		}

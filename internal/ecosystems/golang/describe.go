@@ -104,7 +104,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Lints, File: "go.mod", Shows: `(?m)^module\b`, Command: "go vet ./..."},
 			{Purpose: tooling.Lints, File: "go.mod", Shows: `(?m)^module\b`, Command: `files=$$(gofmt -l .) && test -z "$$files"`},
 		},
-		Servers: `go run`,
+		Apps: apps,
 	}
 }
 

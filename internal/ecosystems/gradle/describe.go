@@ -75,7 +75,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Lints, File: "build.gradle.kts", Shows: `com\.diffplug\.spotless`, Command: "gradle spotlessCheck"},
 		},
 		Wrappers: []tooling.Wrapper{{File: "gradlew", Program: `^gradle `, Call: "./gradlew "}},
-		Servers:  `(?:\./gradlew|gradle) (?:bootRun|run)`,
+		Apps:     apps,
 	}
 }
 

@@ -83,7 +83,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Lints, File: "pom.xml", Shows: `<artifactId>(?:maven-)?(checkstyle|spotless)-(?:maven-)?plugin<`, Command: "mvn -B $1:check"},
 		},
 		Wrappers: []tooling.Wrapper{{File: "mvnw", Program: `^mvn `, Call: "./mvnw "}},
-		Servers:  `(?:\./mvnw|mvn) (?:spring-boot:run|quarkus:dev)`,
+		Apps:     apps,
 	}
 }
 

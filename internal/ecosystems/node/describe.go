@@ -91,7 +91,7 @@ func (Ecosystem) Describe() tooling.Description {
 			},
 		},
 		Wrappers: []tooling.Wrapper{{File: "pnpm-lock.yaml", Program: `^npm `, Call: "pnpm "}, {File: "yarn.lock", Program: `^npm `, Call: "yarn "}},
-		Servers:  `node [\w/]+\.m?js|(?:npm|yarn|pnpm) (?:run )?(?:start|dev|serve)`,
+		Apps:     apps,
 	}
 }
 

@@ -112,7 +112,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Lints, File: "tox.ini", Shows: `(?m)^\[testenv:(lint|flake8|mypy|typing)\]`, Command: "tox -e $1"},
 		},
 		Wrappers: []tooling.Wrapper{{File: "uv.lock", Program: linters, Call: "uv run $0"}, {File: "poetry.lock", Program: linters, Call: "poetry run $0"}},
-		Servers:  `python3? (?:-m [\w.]+|[\w/]+\.py)|flask|uvicorn|gunicorn`,
+		Apps:     apps,
 	}
 }
 

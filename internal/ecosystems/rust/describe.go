@@ -96,7 +96,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Lints, File: "Cargo.toml", Shows: anyCrate, Command: "cargo clippy"},
 			{Purpose: tooling.Lints, File: "Cargo.toml", Shows: anyCrate, Command: "cargo fmt --check"},
 		},
-		Servers: `cargo run`,
+		Apps: apps,
 	}
 }
 

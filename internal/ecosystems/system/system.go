@@ -88,6 +88,6 @@ func Describe() tooling.Description {
 			{Purpose: tooling.Builds, File: "Makefile", Shows: `(?m)^(build|compile)\s*:(?:[^=]|$)`, Command: "make $1", Own: true},
 			{Purpose: tooling.Lints, File: "Makefile", Shows: `(?m)^(lint|vet|mypy|type-?check|(?:fmt|format)-check|check-(?:fmt|format))\s*:(?:[^=]|$)`, Command: "make $1", Own: true},
 		},
-		Servers: `make (?:run|serve|dev|start)`,
+		Apps: apps,
 	}
 }
