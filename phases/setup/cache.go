@@ -68,7 +68,7 @@ func (s *Session) claimCache(cache string) (string, error) {
 
 // remove deletes a workspace, and with the last workspace of a retired cache that cache too.
 func (c Config) remove(ctx context.Context, driver sandbox.Driver, spec sandbox.Spec) error {
-	if err := driver.Remove(ctx, spec.Name); err != nil {
+	if err := c.Snapshots(driver).Remove(ctx, spec.Name); err != nil {
 		return err
 	}
 	// A shell that still holds the note is not in the next workspace of this name.

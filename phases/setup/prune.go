@@ -75,6 +75,9 @@ func (p *pruner) driver(ctx context.Context, driver sandbox.Driver) error {
 		return err
 	}
 	left := slices.DeleteFunc(infos, func(info sandbox.Info) bool {
+		if c.abandoned(info) {
+			return p.free("fork "+info.Name, func() error { return c.removeFork(ctx, driver, info) })
+		}
 		if c.busy(info) {
 			p.running = true
 			return false

@@ -80,6 +80,7 @@ func (f sizeFile) sum() (total int64) {
 // cache and mirror are held. It notes their sizes, trims the caches, and says when the kept
 // workspaces are too large. A fault in it is no fault of the run.
 func (s *Session) keepWithinSizes(ctx context.Context, e *ci.Evidence) {
+	s.config.sweepForks(ctx, s.driver)
 	sizer, ok := s.driver.(sandbox.CacheSizer)
 	if !ok || s.vacated || ctx.Err() != nil {
 		return

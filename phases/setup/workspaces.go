@@ -70,7 +70,7 @@ func (c Config) RemoveWorkspace(ctx context.Context, name string) error {
 // busy reports whether the run that made a workspace, or a later one, is working in it.
 func (c Config) busy(info sandbox.Info) bool {
 	record := info.Labels[LabelRecord]
-	return record != "" && ledger.Active(record) || held(c.workspaceNote(info.Driver, info.Name))
+	return record != "" && ledger.Active(record) || held(c.workspaceNote(info.Driver, info.Name)) || c.ownerLives(info)
 }
 
 // Standing returns the verdict of the run that made a workspace, or "running", or "no record".

@@ -36,7 +36,7 @@ func Run(t *testing.T, driver sandbox.Driver, options Options) {
 	shared := suite{T: t, driver: driver, options: options}
 	shared.ws = shared.create(shared.spec())
 	var lanes sync.WaitGroup
-	for _, checks := range [][]check{inShared, inOwn} {
+	for _, checks := range [][]check{inShared, inOwn, {{"Snapshots", snapshots}}} {
 		lanes.Go(func() {
 			for _, check := range checks {
 				t.Run(check.name, func(t *testing.T) {
@@ -106,13 +106,17 @@ func (s suite) create(spec sandbox.Spec) sandbox.Workspace {
 	s.Helper()
 	ws, err := s.driver.Create(s.Context(), spec)
 	s.must(err)
+	s.removeLater(ws)
+	return ws
+}
+
+func (s suite) removeLater(ws sandbox.Workspace) {
 	s.Cleanup(func() {
 		ws.Close()
-		if err := s.driver.Remove(context.Background(), spec.Name); err != nil && !errors.Is(err, sandbox.ErrNotFound) {
+		if err := s.driver.Remove(context.Background(), ws.Info().Name); err != nil && !errors.Is(err, sandbox.ErrNotFound) {
 			s.Errorf("Remove: %v", err)
 		}
 	})
-	return ws
 }
 
 // in returns the suite with another workspace.

@@ -53,7 +53,7 @@ func (c cache) privileged(ctx context.Context, script string, arguments ...strin
 	cmd.Access = sandbox.AccessToolchains
 	cmd.Env = map[string]string{
 		"MAMBA_ROOT_PREFIX": sandbox.Toolchains + "/.mamba", "NO_COLOR": "1",
-		"SAG_WORKSPACE": user(c.ws.Info()),
+		"SAG_WORKSPACE": c.ws.Info().ID(),
 	}
 	maps.Copy(cmd.Env, c.InstallEnv)
 	cmd.Stdout, cmd.Stderr = &output, &output

@@ -22,10 +22,7 @@ var (
 )
 
 // Each toolchain has a file .used, which fill.sh starts with the line "installed" and to which each
-// Provide adds its workspace. It lies in the cache, so it holds for all who share an engine.
-
-// user names a workspace in such a file. Its name alone may be given again.
-func user(info sandbox.Info) string { return fmt.Sprint(info.Name, "@", info.Created.UnixNano()) }
+// Provide adds its workspace's ID. It lies in the cache, so it holds for all who share an engine.
 
 // foundNoRoom reports whether a script failed for a full disk, by fill.sh's word or the installer's.
 func foundNoRoom(output string) bool {
@@ -71,13 +68,16 @@ func Measure(ctx context.Context, ws sandbox.Workspace) (usage Usage, err error)
 	return usage, err
 }
 
-// Unused returns the entries that none of the workspaces was provided with. These must have been
-// listed after Measure. An entry whose users were not noted from its start may serve any workspace
+// Unused returns the entries that none of the workspaces, nor one that it is a fork of, was provided
+// with. These must have been listed after Measure. An entry whose users were not noted from its start may serve any workspace
 // that no entry names.
 func (u Usage) Unused(workspaces []sandbox.Info) []Entry {
 	unused := slices.Clone(u.Entries)
 	for _, info := range workspaces {
-		serves := func(e Entry) bool { return slices.Contains(e.users, user(info)) }
+		ids := append(info.Origins(), info.ID())
+		serves := func(e Entry) bool {
+			return slices.ContainsFunc(ids, func(id string) bool { return slices.Contains(e.users, id) })
+		}
 		known := slices.ContainsFunc(u.Entries, serves)
 		unused = slices.DeleteFunc(unused, func(e Entry) bool { return serves(e) || !known && !slices.Contains(e.users, "installed") })
 	}
