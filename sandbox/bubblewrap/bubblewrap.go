@@ -5,6 +5,8 @@
 // Every open workspace has a holder: a shell that keeps the workspace's namespaces for as long as
 // a pipe from the calling process stays open. Each command enters them and starts bwrap there,
 // as a real unprivileged user. The holders of one workspace share a network.
+//
+// Snapshots and forks are overlays, which the holders mount.
 package bubblewrap
 
 import (

@@ -3,7 +3,6 @@ package bubblewrap
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,7 +49,7 @@ func New(_ context.Context, config Config) (*Driver, error) {
 	if err := os.MkdirAll(filepath.Dir(data), 0o700); err != nil {
 		return nil, fmt.Errorf("making the sandbox's cache: %w", err)
 	}
-	if err := d.mkdirs(data, ".", "workspaces", "dependencies", "toolchains", "programs", "trash"); err != nil {
+	if err := d.mkdirs(data, ".", "workspaces", "dependencies", "toolchains", "programs", "trash", "layers", "caches"); err != nil {
 		return nil, fmt.Errorf("making the sandbox's cache: %w", err)
 	}
 	return d, nil
@@ -63,19 +62,30 @@ func (d *Driver) mkdirs(parent string, names ...string) error {
 		if err := os.Mkdir(dir, 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if d.privileged {
-			if err := os.Lchown(dir, hostID, hostID); err != nil {
-				return err
-			}
+		if err := d.handOver(dir); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// handOver gives a file to the user of commands.
+func (d *Driver) handOver(name string) error {
+	if !d.privileged {
+		return nil
+	}
+	return os.Lchown(name, hostID, hostID)
 }
 
 func (d *Driver) dir(name string) string { return filepath.Join(d.data, "workspaces", name) }
 
 // Create implements sandbox.Driver.
 func (d *Driver) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Workspace, error) {
+	return d.create(ctx, spec, func(string) error { return nil })
+}
+
+// create makes a workspace, whose folder fill has first, with lockLayers held.
+func (d *Driver) create(ctx context.Context, spec sandbox.Spec, fill func(draft string) error) (sandbox.Workspace, error) {
 	if err := rules.Spec(spec); err != nil {
 		return nil, err
 	}
@@ -83,17 +93,21 @@ func (d *Driver) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Workspa
 	if err != nil {
 		return nil, err
 	}
-	// The workspace appears whole or not at all.
-	draft := filepath.Join(d.data, "workspaces", "."+rand.Text())
-	defer os.RemoveAll(draft)
-	err = d.mkdirs(draft, ".", "root", "home", "tmp", "dependencies", "tools-home", "tools-tmp", "packages", "holders")
+	unlock, err := d.lockLayers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The workspace appears whole or not at all. A draft that is there was left by a kill.
+	draft := filepath.Join(d.data, "workspaces", ".draft")
+	err = errors.Join(os.RemoveAll(draft), d.mkdirs(draft, ".", "root", "home", "tmp", "dependencies", "tools-home", "tools-tmp", "packages", "holders"))
 	if err == nil {
-		err = os.WriteFile(filepath.Join(draft, "info.json"), info, 0o600)
+		err = cmp.Or(os.WriteFile(filepath.Join(draft, "info.json"), info, 0o600), fill(draft))
 	}
 	if err == nil {
 		err = os.Rename(draft, d.dir(spec.Name))
 	}
-	if errors.Is(err, fs.ErrExist) {
+	_ = os.RemoveAll(draft)
+	if unlock(); errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("%w: %s", sandbox.ErrExists, spec.Name)
 	} else if err != nil {
 		return nil, fmt.Errorf("making the workspace %s: %w", spec.Name, err)
@@ -111,6 +125,17 @@ func (d *Driver) Open(ctx context.Context, name string) (sandbox.Workspace, erro
 	if err != nil {
 		return nil, err
 	}
+	w, err := d.open(ctx, info)
+	if err == nil {
+		err = rules.Attach(ctx, d.settings, w)
+	}
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return w, nil
+}
+
+func (d *Driver) open(ctx context.Context, info sandbox.Info) (*workspace, error) {
 	if err := d.CheckHost(ctx, info.Spec); err != nil {
 		return nil, err
 	}
@@ -118,10 +143,7 @@ func (d *Driver) Open(ctx context.Context, name string) (sandbox.Workspace, erro
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	w := &workspace{driver: d, info: info}
-	if err = w.start(ctx); err == nil && d.settings.Attach != nil {
-		err = d.settings.Attach(ctx, w)
-	}
-	if err != nil {
+	if err := w.start(ctx); err != nil {
 		w.Close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}

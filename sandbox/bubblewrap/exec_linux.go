@@ -36,8 +36,8 @@ func (w *workspace) Exec(ctx context.Context, cmd sandbox.Command) (int, error) 
 	if err != nil {
 		return 0, err
 	}
-	if w.info.Cache != "" { // it may be new, or have been dropped since the last command
-		if err := w.driver.mkdirs(w.driver.data+"/dependencies", w.info.Cache); err != nil {
+	if w.cache != "" { // it may be new, or have been dropped since the last command
+		if err := w.driver.mkdirs(w.driver.data+"/dependencies", w.cache); err != nil {
 			return 0, err
 		}
 	}

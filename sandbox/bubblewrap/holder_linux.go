@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,23 +26,27 @@ import (
 // than the system's folders, is found there, whatever the permissions above CacheDir.
 const stage = "/tmp"
 
-// holderScript runs in the driver's data folder, as the first process of a PID namespace: when it
+// holderScript runs as the first process of a PID namespace: when it
 // ends, the kernel ends all others. Project commands join a second namespace inside, from which
 // the commands that write toolchains cannot be seen. The first process there prints the PIDs that
-// both have on the host, and both last until standard input is closed. Descriptor 5 is network.keep.
-// The arguments are micromamba's path and the command, if any, that gives up root.
+// both have on the host, and both last until standard input is closed. Descriptor 3 is the host's
+// /proc, and 5 is network.keep. The arguments are the paths of micromamba and of the data folder,
+// mounts.script, and the command, if any, that gives up root.
 const holderScript = `set -e
-exec 3</proc 4<"$1" 6<&- 7<&-
-read -r outer _ </proc/self/stat
+exec 4<"$1" 6<&- 7<&- 8<&-
+cd "$2"
+mount -n -t proc proc /proc
+read -r outer _ </proc/self/fd/3/self/stat
 mount -n -t tmpfs -o mode=755 sag /tmp
 mkdir /tmp/data /tmp/usr /tmp/shm
 chmod 1777 /tmp/shm
 : >/tmp/micromamba
 mount -nc --rbind . /tmp/data
 mount -nc --bind /proc/self/fd/4 /tmp/micromamba
-mount -n -t proc proc /proc
+cd /tmp/data/layers
+eval "$3"
 cd /
-shift
+shift 3
 exec 4<&0
 unshare --pid --mount bash --norc -c '{
 	mount -n -t proc proc /proc && read -r pid _ </proc/self/fd/3/self/stat &&
@@ -52,6 +57,8 @@ exec "$@" bash --norc -c "read -r _" >/dev/null 3<&- 4<&-`
 type workspace struct {
 	driver *Driver
 	info   sandbox.Info
+	// cache is the dependency cache that it writes. Since a snapshot, it has one of its own.
+	cache string
 	// outer and inner are the first processes of the two PID namespaces.
 	outer, inner int
 	lifeline     *os.File // closing it ends the holder
@@ -84,7 +91,7 @@ func (w *workspace) start(ctx context.Context) error {
 	w.lifeline, w.gone = lifeline, make(chan struct{})
 	defer context.AfterFunc(ctx, func() { lifeline.Close() })()
 	if w.info.HostNetwork {
-		err = w.startHolder(line, network{})
+		err = w.startHolder(ctx, line, network{})
 	} else {
 		err = w.startOnOwnNetwork(ctx, line)
 	}
@@ -116,7 +123,7 @@ func (w *workspace) startOnOwnNetwork(ctx context.Context, line *os.File) error 
 		return err
 	}
 	defer n.close()
-	if err := w.startHolder(line, n); err != nil {
+	if err := w.startHolder(ctx, line, n); err != nil {
 		return err
 	}
 	var group errgroup.Group
@@ -127,36 +134,61 @@ func (w *workspace) startOnOwnNetwork(ctx context.Context, line *os.File) error 
 	return group.Wait()
 }
 
-// namespaces returns the command that starts a holder in its namespaces, given those of n as
-// descriptors 6 and 7.
-func (d *Driver) namespaces(n network) []string {
+// namespaces returns the command that starts a holder in its namespaces. Those that it enters first
+// are descriptors: 6 for the network, 7 for the users and 8 for the mounts.
+func (d *Driver) namespaces(n network, m mounts) []string {
 	unshare := []string{"unshare", "--pid", "--ipc", "--mount", "--fork"}
+	var enter []string
 	if n.net != nil {
-		enter := []string{"nsenter", "--net=/proc/self/fd/6"}
-		if !d.privileged {
-			enter = append(enter, "--user=/proc/self/fd/7", "--preserve-credentials")
-		}
-		return append(enter, unshare...)
-	}
-	if n.exit != nil {
+		enter = append(enter, "--net=/proc/self/fd/6")
+	} else if n.exit != nil {
 		unshare = append(unshare, "--net")
 	}
-	if !d.privileged {
-		unshare = append(unshare, "--user", "--map-root-user")
+	if m.mount != nil {
+		enter = append(enter, "--mount=/proc/self/fd/8")
 	}
-	return unshare
+	switch {
+	case enter == nil && d.privileged:
+		return unshare
+	case enter == nil:
+		return append(unshare, "--user", "--map-root-user")
+	case !d.privileged:
+		enter = append(enter, "--user=/proc/self/fd/7", "--preserve-credentials")
+	}
+	return slices.Concat([]string{"nsenter"}, enter, unshare)
 }
 
-func (w *workspace) startHolder(line *os.File, n network) error {
+func (w *workspace) startHolder(ctx context.Context, line *os.File, n network) error {
 	d := w.driver
-	args := append(d.namespaces(n), bash, "--norc", "-c", holderScript, "sag", d.programs.micromamba)
+	unlock, err := d.lockLayers(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	m, err := w.findMounts()
+	if err != nil {
+		return err
+	}
+	defer m.close()
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return err
+	}
+	defer proc.Close()
+	micromamba, data := d.programs.micromamba, "."
+	if m.mount != nil {
+		micromamba, data = stage+"/micromamba", stage+"/data"
+	}
+	args := append(d.namespaces(n, m), bash, "--norc", "-c", holderScript, "sag", micromamba, data, m.script)
 	if d.privileged {
 		args = append(args, "setpriv", "--reuid", strconv.Itoa(hostID), "--regid", strconv.Itoa(hostID), "--clear-groups")
 	}
 	cmd := d.shell(`exec "$@"`, args...)
-	cmd.Dir, cmd.Stdin, cmd.ExtraFiles = d.data, line, []*os.File{nil, nil, n.keep, n.net, n.user}
+	cmd.Dir, cmd.Stdin, cmd.ExtraFiles = d.data, line, []*os.File{proc, nil, n.keep, n.net, cmp.Or(n.user, m.user), m.mount}
 	ready, err := startUntilReady(cmd, func(f *os.File) { cmd.Stdout = f })
-	if err != nil {
+	if err != nil && m.script != "" {
+		return fmt.Errorf("mounting the layers of the workspace %s: %w", w.info.Name, err)
+	} else if err != nil {
 		return fmt.Errorf("bubblewrap cannot make namespaces here (%w): %s", err, namespaceAdvice)
 	}
 	_, err = fmt.Sscan(ready, &w.outer, &w.inner)

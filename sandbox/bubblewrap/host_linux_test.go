@@ -127,7 +127,7 @@ func TestAsOrdinaryUser(t *testing.T) {
 		return // the other tests have run as one
 	}
 	testenv.Workspace(t, testenv.Bubblewrap(t))
-	for mode, tests := range map[string]string{"666": "Conformance|ClosedFolders|Signals|CPUs|Outlasts", "600": "WithoutTun"} {
+	for mode, tests := range map[string]string{"666": "Conformance|ClosedFolders|Signals|CPUs|Outlasts|Layers", "600": "WithoutTun"} {
 		const script = `exec 3<"$1"
 mount -t tmpfs none /dev/net && mknod -m "$2" /dev/net/tun c 10 200
 mount -t tmpfs none /tmp && mkdir /tmp/home && cd /tmp/home && cat <&3 >test && chmod 755 test && chown nobody .
@@ -172,4 +172,27 @@ func TestProgramsFromCondaForge(t *testing.T) {
 	}
 	t.Setenv("PATH", path)
 	check(t, testenv.Workspace(t, newDriver(t, t.TempDir())), `grep tap0 /proc/net/route; grep -a programs/bubblewrap /proc/$PPID/cmdline`)
+}
+
+func TestLayersGoWithTheLastThatLiesOnThem(t *testing.T) {
+	cache := t.TempDir()
+	driver := newDriver(t, cache)
+	store := sandbox.Snapshots{Driver: driver}
+	ws, err := driver.Create(t.Context(), sandbox.Spec{Name: "origin", Cache: "downloads"})
+	testenv.Need(t, err)
+	testenv.Need(t, errors.Join(ws.Close(), store.Take(t.Context(), "origin")))
+	if ws, err = store.Fork(t.Context(), "origin", sandbox.Spec{Name: "fork"}); err != nil {
+		t.Fatal(err)
+	}
+	defer ws.Close()
+	for _, step := range []struct {
+		remove func(context.Context, string) error
+		name   string
+		left   int
+	}{{driver.Remove, "origin", 4}, {driver.Remove, "fork", 1}, {driver.DropCache, "downloads", 0}} {
+		err := step.remove(t.Context(), step.name)
+		if left, _ := filepath.Glob(cache + "/bubblewrap/data/[lt][ar][ya]*/*"); err != nil || len(left) != step.left {
+			t.Errorf("without %s, the layers and the trash hold %v: %v", step.name, left, err)
+		}
+	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 )
 
@@ -21,12 +20,7 @@ type network struct {
 
 // findNetwork returns the network of a holder that runs, or else prepares a new one.
 func (w *workspace) findNetwork() (n network, err error) {
-	holders, _ := os.ReadDir(filepath.Join(w.driver.dir(w.info.Name), "holders"))
-	for _, holder := range holders {
-		pid := holderPID(holder.Name())
-		if identity(pid) != holder.Name() {
-			continue
-		}
+	for _, pid := range w.driver.holders(w.info.Name) {
 		var errs [3]error
 		n.keep, errs[0] = os.OpenFile(fmt.Sprintf("/proc/%d/fd/5", pid), os.O_WRONLY, 0)
 		n.net, errs[1] = os.Open(fmt.Sprintf("/proc/%d/ns/net", pid))

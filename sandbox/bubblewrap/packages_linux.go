@@ -34,6 +34,9 @@ var aptFiles = []string{
 	"/etc/apt/preferences", "/etc/apt/preferences.d", "/etc/apt/mirrors", "/etc/apt/apt-mirrors.txt", "/var/lib/dpkg/status",
 }
 
+// loaderCache lists the libraries of a workspace that has packages.
+const loaderCache = "packages/ld.so.cache"
+
 // packages tracks the overlay of a workspace's Debian packages. Each installation adds a layer,
 // packages/layers/N, since a mounted layer must not change.
 type packages struct {
@@ -77,7 +80,7 @@ func (w *workspace) InstallPackages(ctx context.Context, names []string, log io.
 	for _, argv := range [][]string{
 		{"bash", "-c", alternativesScript, "sag", strconv.Itoa(w.layers() + 1)},
 		// Programs that look a library up by name, as Python's ctypes does, read the loader's cache.
-		{"/sbin/ldconfig", "-X", "-C", "/packages/ld.so.cache"},
+		{"/sbin/ldconfig", "-X", "-C", "/" + loaderCache},
 	} {
 		usr, err := w.usr()
 		if err != nil { // the workspace stays usable without the layer
@@ -92,9 +95,35 @@ func (w *workspace) InstallPackages(ctx context.Context, names []string, log io.
 	return nil
 }
 
-func (w *workspace) layers() int {
-	entries, _ := os.ReadDir(filepath.Join(w.driver.dir(w.info.Name), "packages", "layers"))
+func (w *workspace) layers() int { return w.driver.packageLayers(w.info.Name) }
+
+func (d *Driver) packageLayers(workspace string) int {
+	entries, _ := os.ReadDir(filepath.Join(d.dir(workspace), "packages", "layers"))
 	return len(entries)
+}
+
+// PackSystem implements sandbox.SystemPacker.
+func (w *workspace) PackSystem(ctx context.Context, archive io.Writer) error {
+	// A layer may be a link to a snapshot's.
+	const script = `shopt -s nullglob; tar -c -T /dev/null ld.so.cach[e] layers/*/.`
+	return w.inPackages(ctx, sandbox.Command{Argv: []string{"bash", "-c", script}, Stdout: archive})
+}
+
+// UnpackSystem implements sandbox.SystemPacker.
+func (w *workspace) UnpackSystem(ctx context.Context, archive io.Reader) error {
+	return w.inPackages(ctx, sandbox.Command{Argv: []string{"tar", "-xp", "--no-same-owner"}, Stdin: archive})
+}
+
+func (w *workspace) inPackages(ctx context.Context, cmd sandbox.Command) error {
+	d := w.driver
+	var tail rules.Tail
+	cmd.Dir, cmd.Stderr = "/packages", &tail
+	status, err := w.run(ctx, cmd, w.outer, append(w.systemView("/usr"), "--unshare-pid",
+		"--bind", d.staged(filepath.Join(d.dir(w.info.Name), "packages")), "/packages", "--ro-bind", d.staged(d.layer(".")), "/layers"))
+	if err == nil && status != 0 {
+		err = fmt.Errorf("copying Debian packages: exit status %d: %s", status, &tail)
+	}
+	return err
 }
 
 // usr returns the folder that project commands see as /usr, and mounts it if layers were added,

@@ -43,6 +43,17 @@ func holderPID(identity string) int {
 	return pid
 }
 
+// holders returns the living holders of a workspace.
+func (d *Driver) holders(workspace string) (pids []int) {
+	entries, _ := os.ReadDir(filepath.Join(d.dir(workspace), "holders"))
+	for _, entry := range entries {
+		if pid := holderPID(entry.Name()); identity(pid) == entry.Name() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 // exiting reports whether a process has begun to exit. The first process of a PID namespace does so
 // before the kernel kills the others, and ends after them.
 func exiting(pid int) bool {

@@ -15,41 +15,78 @@ import (
 )
 
 // Remove implements sandbox.Driver.
-func (d *Driver) Remove(_ context.Context, name string) error {
+func (d *Driver) Remove(ctx context.Context, name string) error {
 	if rules.Name("workspace", name) != nil {
 		return rules.NotFound(name)
 	}
-	// Once it has moved, no further holder can register.
-	found, err := d.discard(d.dir(name), func(moved string) error { return endHolders(filepath.Join(moved, "holders")) })
-	if err == nil && !found {
-		return rules.NotFound(name)
+	ctx = context.WithoutCancel(ctx)
+	unlock, err := d.lockLayers(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	// Once it has moved, no further holder can register.
+	moved, err := d.toTrash(d.dir(name))
+	if unlock(); errors.Is(err, fs.ErrNotExist) {
+		return rules.NotFound(name)
+	} else if err != nil {
+		return err
+	}
+	return errors.Join(endHolders(filepath.Join(moved.path, "holders")), moved.delete(), d.emptyTrash(ctx))
 }
 
 // DropCache implements sandbox.Driver.
-func (d *Driver) DropCache(_ context.Context, cache string) error {
+func (d *Driver) DropCache(ctx context.Context, cache string) error {
 	if err := rules.Name("cache", cache); err != nil {
 		return err
 	}
-	_, err := d.discard(filepath.Join(d.data, "dependencies", cache), func(string) error { return nil })
-	return err
+	ctx = context.WithoutCancel(ctx)
+	unlock, err := d.lockLayers(ctx)
+	if err != nil {
+		return err
+	}
+	// What was written goes first: it makes no sense without the layers below it.
+	var moved []trashed
+	for _, dir := range []string{filepath.Join(d.data, dependencies, cache), d.cacheState(cache)} {
+		if one, failure := d.toTrash(dir); failure == nil {
+			moved = append(moved, one)
+		} else if !errors.Is(failure, fs.ErrNotExist) {
+			err = failure
+			break
+		}
+	}
+	unlock()
+	for _, one := range moved {
+		err = errors.Join(err, one.delete())
+	}
+	return errors.Join(err, d.emptyTrash(ctx))
 }
 
-// discard frees a folder's name at once by moving it to the trash, calls first, and deletes it. It
-// holds the folder's lock meanwhile, so what lies unlocked in the trash was left by a process that
-// was killed, and is deleted too.
-func (d *Driver) discard(dir string, first func(moved string) error) (found bool, err error) {
-	trash := filepath.Join(d.data, "trash")
-	moved := filepath.Join(trash, rand.Text())
-	lock, _ := lockFolder(dir)
-	defer lock.Close()
-	if err := os.Rename(dir, moved); errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// A trashed folder is locked until it has been deleted.
+type trashed struct {
+	path string
+	lock *os.File
+}
+
+// toTrash frees a folder's name at once.
+func (d *Driver) toTrash(dir string) (trashed, error) {
+	t := trashed{path: filepath.Join(d.data, "trash", rand.Text())}
+	t.lock, _ = lockFolder(dir)
+	err := os.Rename(dir, t.path)
+	if err != nil {
+		t.lock.Close()
 	}
-	err = errors.Join(first(moved), removeAll(moved))
+	return t, err
+}
+
+func (t trashed) delete() error {
+	defer t.lock.Close()
+	return removeAll(t.path)
+}
+
+// emptyTrash deletes the layers that are no longer used, and what a process that was killed left in the trash.
+func (d *Driver) emptyTrash(ctx context.Context) error {
+	err := d.trashUnusedLayers(ctx)
+	trash := filepath.Join(d.data, "trash")
 	left, _ := os.ReadDir(trash)
 	for _, entry := range left {
 		lock, locked := lockFolder(filepath.Join(trash, entry.Name()))
@@ -58,7 +95,7 @@ func (d *Driver) discard(dir string, first func(moved string) error) (found bool
 		}
 		lock.Close()
 	}
-	return true, err
+	return err
 }
 
 // lockFolder opens a folder and, unless another has it, takes its lock until the file is closed.

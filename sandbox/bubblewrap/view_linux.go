@@ -159,13 +159,10 @@ func (w *workspace) view(access sandbox.Access, usr string) []string {
 			"--bind", own+"/tools-home", sandbox.Home, "--bind", own+"/tools-tmp", "/tmp", "--dir", sandbox.Root)
 	}
 	if usr != "/usr" {
-		args = append(args, "--ro-bind-try", own+"/packages/ld.so.cache", "/etc/ld.so.cache")
+		args = append(args, "--ro-bind-try", path.Join(own, loaderCache), "/etc/ld.so.cache")
 	}
-	dependencies := own + "/dependencies"
-	if w.info.Cache != "" {
-		dependencies = path.Join(data, "dependencies", w.info.Cache)
-	}
-	return append(args, "--ro-bind", data+"/toolchains", sandbox.Toolchains, "--bind", dependencies, sandbox.Dependencies,
+	downloads := path.Join(data, writtenFolder(w.info.Name, w.cache, dependencies))
+	return append(args, "--ro-bind", data+"/toolchains", sandbox.Toolchains, "--bind", downloads, sandbox.Dependencies,
 		"--bind", own+"/root", sandbox.Root, "--bind", own+"/home", sandbox.Home, "--bind", own+"/tmp", "/tmp",
 		"--symlink", "/tmp", "/var/tmp", "--bind", stage+"/shm", "/dev/shm")
 }

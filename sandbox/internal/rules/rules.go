@@ -36,6 +36,9 @@ const (
 	SystemBundle = "/etc/ssl/certs/ca-certificates.crt"
 )
 
+// MaxLayers is how many snapshots a folder may lie on before the next one copies it whole. Only tests change it.
+var MaxLayers = 24
+
 // ErrClosed is the error of a command in a workspace that was closed or removed.
 var ErrClosed = errors.New("the workspace was closed or removed")
 
@@ -51,6 +54,9 @@ func Name(kind, name string) error {
 
 // NotFound is the error about a workspace that does not exist.
 func NotFound(name string) error { return fmt.Errorf("%w: %q", sandbox.ErrNotFound, name) }
+
+// NoSnapshot is the error about a workspace that has none.
+func NoSnapshot(name string) error { return fmt.Errorf("%w: %s", sandbox.ErrNoSnapshot, name) }
 
 // Spec checks a workspace's description.
 func Spec(spec sandbox.Spec) error {
