@@ -195,12 +195,12 @@ var statuses = map[string]ledger.Status{
 	"passed": ledger.Passed, "passing": ledger.Passed, "pass": ledger.Passed, "ok": ledger.Passed, "✔": ledger.Passed, "xpassed": ledger.Passed,
 
 	"failed": ledger.Failed, "failing": ledger.Failed, "fail": ledger.Failed, "failure": ledger.Failed, "failures": ledger.Failed,
-	"not ok": ledger.Failed, "✖": ledger.Failed, "✘": ledger.Failed, "unexpected successes": ledger.Failed, "timed": ledger.Failed,
+	"not ok": ledger.Failed, "✖": ledger.Failed, "✘": ledger.Failed, "unexpected successes": ledger.Failed, "timed": ledger.Failed, "xpass": ledger.Failed,
 
 	"error": ledger.Errored, "errors": ledger.Errored, "cancelled": ledger.Errored, "uncaught": ledger.Errored, "unhandled": ledger.Errored,
 
 	"skipped": ledger.Skipped, "skip": ledger.Skipped, "pending": ledger.Skipped, "todo": ledger.Skipped, "ignored": ledger.Skipped,
-	"xfailed": ledger.Skipped, "expected failures": ledger.Skipped, "expected": ledger.Skipped, "known": ledger.Skipped,
+	"xfail": ledger.Skipped, "xfailed": ledger.Skipped, "expected failures": ledger.Skipped, "expected": ledger.Skipped, "known": ledger.Skipped,
 }
 
 func (s *summary) add(line string) {
@@ -248,7 +248,10 @@ func (c *Console) settle() {
 		}
 	}
 	run.Continues = s.runner.Dialect.Several && c.calling == run.Runner
-	c.summary, c.pending, c.calling = nil, nil, run.Runner
+	if delete(c.pending, run.Runner); s.runner.Calls != nil { // a library's summary may stand within its harness's list
+		c.pending = nil
+	}
+	c.summary, c.calling = nil, run.Runner
 	c.Each(run)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sag/sag/internal/ecosystems/c"
 	"github.com/sag/sag/internal/ecosystems/golang"
 	"github.com/sag/sag/internal/ecosystems/gradle"
 	"github.com/sag/sag/internal/ecosystems/jvm"
@@ -18,7 +19,7 @@ import (
 
 // All returns the ecosystems. Of two that build the same sources, the first is preferred.
 func All() []tooling.Ecosystem {
-	return []tooling.Ecosystem{maven.Ecosystem{}, gradle.Ecosystem{}, python.Ecosystem{}, golang.Ecosystem{}, rust.Ecosystem{}, node.Ecosystem{}}
+	return []tooling.Ecosystem{maven.Ecosystem{}, gradle.Ecosystem{}, python.Ecosystem{}, golang.Ecosystem{}, rust.Ecosystem{}, node.Ecosystem{}, c.Ecosystem{}}
 }
 
 // NewSet returns the set that plans with the given ecosystems. Their descriptions come first, and

@@ -3,7 +3,6 @@ package receipt
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/sag/sag/ci/testreport"
@@ -105,7 +104,7 @@ func (n *counter) takePrinted(runs []testreport.Run) {
 			n.gap("A run of %s has no summary that accounts for all of its tests.", run.Runner)
 		}
 		for _, o := range run.Outcomes {
-			n.complete(&o, path.Clean(n.cmd.Cwd), run.Runner)
+			n.complete(&o, n.module(), run.Runner)
 			batch, n.receipt.FromConsole = append(batch, o), true
 		}
 		if i+1 == len(runs) || !runs[i+1].Continues {

@@ -129,6 +129,11 @@ func (c *collection) singleCall() bool {
 // printedRuns returns the printed runs that count.
 func (c *collection) printedRuns(reported map[string]bool) []testreport.Run {
 	counted := map[string]bool{}
+	for _, library := range c.set.Runners {
+		if library.Calls == nil && slices.ContainsFunc(c.printed.runs, func(run testreport.Run) bool { return slices.Contains(library.Alike, run.Runner) }) {
+			counted[library.Name] = false
+		}
+	}
 	runs := slices.DeleteFunc(c.printed.runs, func(run testreport.Run) bool {
 		if _, known := counted[run.Runner]; !known {
 			counted[run.Runner] = c.countsConsole(run.Runner, reported)

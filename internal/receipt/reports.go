@@ -74,7 +74,7 @@ func (c *collection) findReport(name, relative string, file entry) {
 			return
 		}
 	}
-	r := &report{Report: ledger.Report{Path: relative, Module: cmp.Or(place.Module, path.Clean(c.cmd.Cwd))}, name: name, file: file, place: place}
+	r := &report{Report: ledger.Report{Path: relative, Module: cmp.Or(place.Module, c.module())}, name: name, file: file, place: place}
 	source := c.sources.files[relative]
 	switch stale := file == c.last[name] || file.mtime < c.since; {
 	case stale && source != nil:

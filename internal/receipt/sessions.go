@@ -27,7 +27,18 @@ func (c *collection) moduleAt(dir string) string {
 	if module, inside := c.relative(dir); inside && !c.set.IsInstalled(dir+"/") {
 		return module
 	}
-	return path.Clean(c.cmd.Cwd)
+	return c.module()
+}
+
+// module returns the command's folder, or for one that a build has made, the folder of the sources that it lies in.
+func (c *collection) module() string {
+	dir := path.Clean(c.cmd.Cwd)
+	for ; dir != path.Dir(dir); dir = path.Dir(dir) {
+		if _, ok := c.sources.folders[dir]; ok {
+			break
+		}
+	}
+	return dir
 }
 
 // complete fills in what a test's runner leaves to its reader.

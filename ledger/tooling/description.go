@@ -30,6 +30,13 @@ type Ecosystem interface {
 	Failures() []Failure
 }
 
+// A Recogniser is an Ecosystem whose manifests alone do not make a folder its project, as a Makefile makes none of C.
+type Recogniser interface{ Recognises(Project) bool }
+
+// A Sibling is an Ecosystem whose first toolchain does not name its language. Two that have one
+// language, as Bun and Node do, run the same tests: a folder gets the plan of only one.
+type Sibling interface{ Language() string }
+
 // A Describer says what its tools are.
 type Describer interface{ Describe() Description }
 

@@ -6,7 +6,8 @@ import "github.com/sag/sag/ledger"
 type Runner struct {
 	// Name is what records call it.
 	Name string
-	// Calls says how it is called. The first rule that fits decides.
+	// Calls says how it is called. The first rule that fits decides. A library or harness that only the
+	// project's own programs start has none, and needs a Dialect and no Configuration.
 	Calls []Rule
 	// Configuration and Variables say what can steer it, as in [Files] and [Variables]. Both are required.
 	Configuration, Variables Pattern
@@ -26,7 +27,7 @@ type Runner struct {
 	Dialect Dialect
 	// Prints names the runners whose text may stand in its output. Nil means only itself.
 	Prints []string
-	// Alike names the runners whose reports also hold the tests that it prints.
+	// Alike names the runners whose reports also hold the tests that it prints. If it has no Calls, so does their text.
 	Alike []string
 	// Hooked is set if [Launch] has each of its processes leave a session, even one that runs no test.
 	// What is printed in its dialect beside other runners' sessions, and without one of its own, is then a test's output.

@@ -145,10 +145,10 @@ func (s *Set) Check() error {
 		needs("the toolchain "+t.Name, t.RunsOn)
 	}
 	for _, r := range s.Runners {
-		if !name.Match(r.Name) || len(r.Calls) == 0 || r.Build != nil && (r.Build.Place == nil || r.Build.NewLog == nil) {
+		if !name.Match(r.Name) || len(r.Calls) == 0 && r.Dialect.Phrases == nil || r.Build != nil && (r.Build.Place == nil || r.Build.NewLog == nil) {
 			fail("the runner %q needs a lower-case Name and Calls, and a Build needs its functions", r.Name)
 		}
-		if r.Configuration == "" || r.Variables == "" {
+		if r.Configuration == "" && (r.Calls != nil || r.Dialect.Phrases == nil) || r.Variables == "" {
 			fail("the runner %q needs the files (Configuration) and the Variables that can steer it", r.Name)
 		}
 		for _, other := range slices.Concat(r.Prints, r.Alike) {

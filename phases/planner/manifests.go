@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,7 +29,7 @@ func (r *repository) fromManifests() (drafts []*draft, err error) {
 	for _, outer := range r.projects {
 		for i, p := range append([]project{outer}, outer.members...) {
 			d := r.fromProject(p)
-			same := slices.IndexFunc(drafts, func(other *draft) bool { return other.project.Dir == p.Dir && sameLanguage(other.plan, d.plan) })
+			same := slices.IndexFunc(drafts, func(other *draft) bool { return other.project.Dir == p.Dir && other.language() == d.language() })
 			nested := slices.ContainsFunc(drafts, func(other *draft) bool { return within(p.Dir, other.project.Dir) })
 			switch hasTests := (runsTests(d.plan) || d.lost != "") && (i == 0 && !nested || d.scripted() || p.hasTestFiles()); {
 			case same >= 0:
@@ -92,8 +93,17 @@ func runsTests(plan ledger.Plan) bool {
 	return slices.ContainsFunc(plan.Steps, func(s ledger.Step) bool { return s.Role == ledger.RoleTest })
 }
 
-func sameLanguage(a, b ledger.Plan) bool {
-	return len(a.Toolchains) > 0 && len(b.Toolchains) > 0 && a.Toolchains[0].Name == b.Toolchains[0].Name
+// language returns that of a plan from the manifests.
+func (d *draft) language() string { return cmp.Or(languageIn(d.project.kind, d.plan), d.project.name) }
+
+// languageIn returns the language of what an ecosystem plans or needs, or "".
+func languageIn(kind tooling.Ecosystem, plan ledger.Plan) string {
+	if sibling, ok := kind.(tooling.Sibling); ok {
+		return sibling.Language()
+	} else if len(plan.Toolchains) > 0 {
+		return plan.Toolchains[0].Name
+	}
+	return ""
 }
 
 // fromProject makes the plan that a project's ecosystem gives it, without what publishes.

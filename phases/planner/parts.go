@@ -113,12 +113,7 @@ func (v *division) standIn(job *draft) (found bool) {
 	return found
 }
 
-func (r *repository) languageOfProject(p project) string {
-	if tools := r.fromProject(p).plan.Toolchains; len(tools) > 0 {
-		return tools[0].Name
-	}
-	return p.name
-}
+func (r *repository) languageOfProject(p project) string { return r.fromProject(p).language() }
 
 // tested reports whether a part is seen to run tests of a project.
 func (v *division) tested(p project, language string) bool {

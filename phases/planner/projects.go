@@ -84,7 +84,7 @@ func (r *repository) findProjects() {
 		r.findUnsupported(folder, files)
 		for _, kind := range r.top.Set.Ecosystems {
 			at := slices.IndexFunc(kind.Manifests(), func(name string) bool { return slices.Contains(files, name) })
-			if at < 0 {
+			if own, ok := kind.(tooling.Recogniser); at < 0 || ok && !own.Recognises(folder) {
 				continue
 			}
 			next := project{Project: folder, kind: kind, name: kind.Name(), manifest: kind.Manifests()[at]}

@@ -11,6 +11,7 @@ import (
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/shell"
+	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -74,6 +75,10 @@ func (d *draft) selections(step pipeline.Step) (all []selection) {
 		all = []selection{{dir: step.Cwd, language: cmp.Or(unsupportedTests(e).toolchain, d.languageOf(step.Cwd, e.Programs...))}}
 	}
 	for i := range all {
+		// A folder that the build makes has the tests of the one that it lies in.
+		for fs.ValidPath(all[i].dir) && all[i].dir != "." && !d.top.Has(all[i].dir) {
+			all[i].dir = path.Dir(all[i].dir)
+		}
 		if all[i].language == "" && len(d.plan.Toolchains) > 0 {
 			all[i].language = d.languageOf(step.Cwd, d.programOf(d.plan.Toolchains[0].Name))
 		}
@@ -86,12 +91,12 @@ func (d *draft) selections(step pipeline.Step) (all []selection) {
 	return all
 }
 
-// languageOf returns the first toolchain of the first of the programs that an ecosystem knows, or "".
+// languageOf returns the language of the first of the programs that an ecosystem knows, or "".
 func (r *repository) languageOf(dir string, programs ...string) string {
 	for _, program := range programs {
 		for _, kind := range r.top.Set.Ecosystems {
-			if needs := r.needsOf(kind, dir, program); needs != nil && len(needs.Toolchains) > 0 {
-				return needs.Toolchains[0].Name
+			if needs := r.needsOf(kind, dir, program); needs != nil && languageIn(kind, *needs) != "" {
+				return languageIn(kind, *needs)
 			}
 		}
 	}
@@ -103,7 +108,7 @@ func (r *repository) languageOfRunner(name string) string {
 	for _, kind := range r.top.Set.Ecosystems {
 		if describer, ok := kind.(tooling.Describer); ok {
 			if d := describer.Describe(); len(d.Toolchains) > 0 && slices.ContainsFunc(d.Runners, func(r tooling.Runner) bool { return r.Name == name }) {
-				return d.Toolchains[0].Name
+				return cmp.Or(languageIn(kind, ledger.Plan{}), d.Toolchains[0].Name)
 			}
 		}
 	}

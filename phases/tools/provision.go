@@ -12,6 +12,7 @@ import (
 	"github.com/sag/sag/internal/brief"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 )
 
@@ -144,10 +145,19 @@ func apply(ctx context.Context, run *phases.Run, repair ledger.Repair, wanted []
 	}
 	// What was installed or compiled under the old toolchain or settings must not be built upon.
 	if repair.Kind == ledger.RepairToolchain && !repair.Beside && replacesToolchain(run.Evidence(), *repair.Toolchain) ||
-		repair.Kind == ledger.RepairVariable && repair.Signature != "" {
+		repair.Signature != "" && (repair.Kind == ledger.RepairVariable || !repeatable(run.Evidence())) {
 		return restart(ctx, run, result, repair.Reason)
 	}
 	return result, nil
+}
+
+// runsOnce matches the commands that fail where they have run before.
+const runsOnce tooling.Pattern = `\bmkdir +[^-\s]|\bgit clone `
+
+// repeatable reports whether the step that ran last can run again in the same workspace.
+func repeatable(e *ci.Evidence) bool {
+	all := e.Pass.Receipts
+	return len(all) == 0 || !runsOnce.Match(all[len(all)-1].Command)
 }
 
 // account returns the reason of an Actor's repair. The card shows it, so it says what was done, whatever the Actor's words.

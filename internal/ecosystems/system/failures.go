@@ -54,6 +54,8 @@ func Failures() []tooling.Failure {
 			Signatures: []string{
 				`cannot find -l([\w.+-]+)`, `lib([\w.+-]+?)\.so[\d.]*: cannot open shared object file`, `Package '?([\w.+-]+)'?,? (?:was not found in the pkg-config|required by .* not found)`,
 				"The system library `([\\w.+-]+)` required", `Could not find directory of (OpenSSL)`, `Error: (pg_config) executable not found`, `Please make sure the (libxml2) and libxslt development`,
+				`Command 'pkg-config --exists ([\w.+-]+)' returned non-zero`, `No package '([\w.+-]+)' found`, `\n  Could NOT find (\w+)`, `package configuration file provided by\s+"(\w+)"`,
+				`ERROR: Dependency "([\w.+-]+)" not found`, `ERROR: C\S* (?:shared or static )?library '([\w.+-]+)' not found`,
 			},
 			Cause: "The system library $1 is not installed", Next: "Name the package that provides $1 in .hangar/environment.yaml.",
 			Repair: library,
@@ -107,6 +109,8 @@ var libraries = map[string]string{
 	"libcurl4-openssl-dev": "curl", "libpcap-dev": "pcap", "libzmq3-dev": "zmq", "libuv1-dev": "uv", "libevent-dev": "event event2", "libgit2-dev": "git2", "libboost-dev": "boost",
 	"libreadline-dev": "readline", "libncurses-dev": "ncurses curses", "uuid-dev": "uuid", "libudev-dev": "udev", "libdbus-1-dev": "dbus dbus-1", "libusb-1.0-0-dev": "usb usb-1.0",
 	"libglib2.0-dev": "glib glib-2.0 gthread-2.0", "libgl-dev": "gl", "libegl-dev": "egl", "libx11-dev": "x11", "libxext-dev": "xext", "libxrender-dev": "xrender", "libxtst-dev": "xtst", "libxi-dev": "xi",
+	"libgtest-dev libgmock-dev": "gtest gmock gtest_main", "catch2": "catch2", "doctest-dev": "doctest", "libcmocka-dev": "cmocka", "check": "check", "libcunit1-dev": "cunit", "libcppunit-dev": "cppunit",
+	"libcriterion-dev": "criterion", "libbenchmark-dev": "benchmark", "libfmt-dev": "fmt", "libeigen3-dev": "eigen eigen3", "nlohmann-json3-dev": "nlohmann nlohmann_json", "libjansson-dev": "jansson",
 	"libasound2-dev": "alsa asound", "libsndfile1-dev": "sndfile", "portaudio19-dev": "portaudio", "libopenblas-dev": "openblas blas cblas lapack", "libgeos-dev": "geos_c", "libgomp1": "gomp",
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/internal/lazy"
+	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -21,8 +22,19 @@ var makeRunner = tooling.Runner{
 func inspectMake(c tooling.Command, call tooling.Call, d tooling.CommandInfo) tooling.CommandInfo {
 	p := c.In(c.Path(call.Option("-C", "--directory")))
 	targets, lines := recipes(p, call)
-	return d.ForTask(call, targets, c.Within(p.Dir, lines...))
+	programs := d.Programs
+	d = d.ForTask(call, targets, c.Within(p.Dir, lines...))
+	d.Programs = lists.AppendNew(slices.Clip(d.Programs), programs...)
+	// Where make is the build system, these run the tests. Their recipes are mostly generated, or start a program that the build makes.
+	if (d.Purpose == tooling.Unclear || d.Purpose == tooling.Builds) && slices.ContainsFunc(targets, gnuTests.Match) {
+		if slices.ContainsFunc(p.Set.Ecosystems, func(kind tooling.Ecosystem) bool { _, builds := kind.Needs(p, programs[0]); return builds }) {
+			d.Purpose = tooling.Tests
+		}
+	}
+	return d
 }
+
+const gnuTests tooling.Pattern = `^(?:dist)?check$`
 
 var (
 	makeVariable  = lazy.Compile(`^(?:export +|override +)?([\w.-]+)\s*[:?+!]*=\s*(.*)`)

@@ -7,15 +7,13 @@ import (
 	"github.com/sag/sag/ledger/tooling"
 )
 
-// Describe describes the shell's own commands, make, the C compiler, and the services that any project may use.
+// Describe describes the shell's own commands, make, and the services that any project may use.
 func Describe() tooling.Description {
 	return tooling.Description{
-		Toolchains: []tooling.Toolchain{
-			tooling.Tool("cmake", "cmake", "cmake", "ctest", "cpack"), tooling.Tool("ninja", "ninja", "ninja"), tooling.Tool("just", "just", "just"),
-		},
+		Toolchains: []tooling.Toolchain{tooling.Tool("just", "just", "just")},
 		Packages: map[string]string{
 			"cc": "apt:gcc", "gcc": "apt:gcc", "g++": "apt:g++", "c++": "apt:g++", "gfortran": "apt:gfortran", "clang": "apt:clang", "make": "apt:make", "pkg-config": "apt:pkg-config",
-			"autoreconf": "apt:autoconf apt:automake apt:libtool", "bison": "apt:bison", "flex": "apt:flex", "swig": "apt:swig", "nasm": "apt:nasm", "perl": "apt:perl", "ruby": "apt:ruby",
+			"bison": "apt:bison", "flex": "apt:flex", "swig": "apt:swig", "nasm": "apt:nasm", "perl": "apt:perl", "ruby": "apt:ruby",
 			"unzip": "apt:unzip", "zip": "apt:zip", "xz": "apt:xz-utils", "bzip2": "apt:bzip2", "zstd": "apt:zstd", "curl": "apt:curl", "wget": "apt:wget", "rsync": "apt:rsync",
 			"jq": "apt:jq", "bc": "apt:bc", "file": "apt:file", "patch": "apt:patch", "less": "apt:less", "ps": "apt:procps", "lsof": "apt:lsof", "gpg": "apt:gnupg", "openssl": "apt:openssl",
 			"zsh": "apt:zsh", "fish": "apt:fish", "hg": "apt:mercurial", "svn": "apt:subversion", "sqlite3": "apt:sqlite3", "dot": "apt:graphviz", "pandoc": "apt:pandoc",
@@ -47,7 +45,6 @@ func Describe() tooling.Description {
 			},
 			{Purpose: tooling.Lints, Starts: `pre-commit|prek|codespell|typos|yamllint|shellcheck|actionlint|markdownlint\S*|cspell|git diff .*--(?:exit-code|quiet)\S*`},
 			{Purpose: tooling.Documents, Starts: `genhtml|lcov`},
-			{Purpose: tooling.Builds, Starts: `cmake|meson|ninja|gcc|cc|configure`},
 			{Purpose: tooling.Unclear, Line: `^find .* -exec(?:dir)? (?:[^ ]+ )*\S*test`},
 			{Purpose: tooling.Prepares, Line: `^(?:cd|pushd|popd|export|set|unset|source|\.|mkdir|chmod|touch|cp|mv|rm|ln|tar|zip|gzip|tee|find|grep|sed|awk|cut|tr|wc|sleep|exit|test|\[|git config)(?: |$)`},
 		},
