@@ -8,6 +8,8 @@ type Job struct {
 	File, Name, Source string
 	// Needs names the jobs of the same File that must end before this one starts.
 	Needs []string
+	// Inherits names the jobs of the same File whose files this one starts with, each at its own place.
+	Inherits []string
 	// Cells has those that run on Linux. A job without a matrix has one.
 	Cells []Cell
 	// Skipped says why the job has no cells, as in "it runs only on Windows or macOS". Sample then shows what it would run.
@@ -21,13 +23,14 @@ type Cell struct {
 	Name, Job, Source string
 	// Matrix has the combination's values as text.
 	Matrix map[string]string
-	// RunsOn has the runner's labels, joined by commas. Container is the job's image, if it has one.
+	// RunsOn has the runner's labels, joined by commas. Container is the job's image, if it has one;
+	// the planner provides the toolchains that the ecosystems know it to bring.
 	RunsOn, Container string
 	// Optional is set when CI passes even if this cell fails.
 	Optional bool
 	// Remote names the file of another repository that holds the job. Such a cell has no steps.
 	Remote string
-	// Wants lists the toolchains that are there before the first step.
+	// Wants lists the toolchains that are there before the first step, besides those of the image.
 	Wants    []Want
 	Services []ledger.Service
 	// Env has the variables of every step, with those that the runner sets.
@@ -95,6 +98,8 @@ const (
 	Publishes
 	Lints
 	Reports
+	// Epilogue is for what CI runs once the job's result stands.
+	Epilogue
 	// ServesRunner is for what tends the CI's own machine, such as freeing its disk.
 	ServesRunner
 	Tests

@@ -10,12 +10,13 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/ci/internal/cifile"
 	"github.com/sag/sag/internal/lazy"
 )
 
 // Limits on one expression: its length, which is GitHub's own, and the text that it may produce.
 const (
-	maxExpression = 21000
+	maxExpression = cifile.MaxExpression
 	maxValue      = 1 << 20
 )
 

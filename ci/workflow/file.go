@@ -13,11 +13,12 @@ import (
 	"github.com/rhysd/actionlint"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/sag/sag/ci/internal/cifile"
 	"github.com/sag/sag/internal/yamlfile"
 )
 
 // maxFile is the size of the largest workflow or action that is read.
-const maxFile = 512 << 10
+const maxFile = cifile.MaxFile
 
 // A file is a parsed workflow, or an action whose steps are those of the job "runs".
 type file struct {

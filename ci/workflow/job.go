@@ -12,12 +12,13 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/ci/internal/cifile"
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lists"
 )
 
 // maxNesting is how deep workflows and actions may call each other; GitHub allows ten levels.
-const maxNesting = 10
+const maxNesting = cifile.MaxNesting
 
 // A run is one workflow under one event and one set of inputs.
 type run struct {
@@ -92,7 +93,7 @@ func (r *run) job(job *actionlint.Job) *result {
 			continue
 		}
 		cell.RunsOn = s.labels(job.RunsOn)
-		linux := !otherSystem.MatchString(cell.RunsOn)
+		linux := !cifile.OtherSystem.Match(cell.RunsOn)
 		// The last cell serves as the sample of a job that has none on Linux.
 		sample := i == len(combinations)-1 && done.jobs == nil
 		if linux || sample || r.sampling || len(job.Outputs) > 0 || r.declared != nil {
@@ -101,7 +102,7 @@ func (r *run) job(job *actionlint.Job) *result {
 		if linux || r.sampling {
 			done.add(own, cell)
 		} else if sample {
-			own.Skipped, own.Sample = "it runs only on Windows or macOS", &cell
+			own.Skipped, own.Sample = cifile.NotLinux, &cell
 			done.add(own)
 		}
 	}
@@ -124,11 +125,8 @@ func (r *result) add(job pipeline.Job, cells ...Cell) {
 	}
 }
 
-var (
-	otherSystem = regexp.MustCompile(`(?i)windows|macos|darwin|osx`)
-	// A condition without a statusFunction holds only if success() does too.
-	statusFunction = regexp.MustCompile(`(?i)\b(?:always|success|failure|cancelled)\s*\(`)
-)
+// A condition without a statusFunction holds only if success() does too.
+var statusFunction = regexp.MustCompile(`(?i)\b(?:always|success|failure|cancelled)\s*\(`)
 
 func (r *run) needs(job *actionlint.Job, done *result) object {
 	needs := object{}
@@ -233,7 +231,6 @@ func (r *run) fill(s *scope, job *actionlint.Job, cell *Cell, known object) {
 	if job.Container != nil {
 		maps.Copy(w.env, s.variables(job.Container.Env))
 		cell.Container = plain(s.string(job.Container.Image))
-		cell.Wants = r.imageWants(cell.Container)
 	}
 	s.contexts["job"] = object{"status": "success", "services": r.services(s, job, cell)}
 	cell.Env = runnerEnv(s.contexts["github"])

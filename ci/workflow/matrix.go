@@ -7,11 +7,13 @@ import (
 	"strings"
 
 	"github.com/rhysd/actionlint"
+
+	"github.com/sag/sag/ci/internal/cifile"
 )
 
 // maxCells is GitHub's own limit on a matrix. Before exclusions, it may be maxProduct.
 const (
-	maxCells   = 256
+	maxCells   = cifile.MaxCells
 	maxProduct = 16 * maxCells
 )
 

@@ -80,13 +80,3 @@ func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[
 	w.fail(s.err)
 	return produced
 }
-
-// imageWants returns the toolchains that a container image stands for.
-func (r *reader) imageWants(image string) (wants []Want) {
-	for _, tool := range r.set.Toolchains {
-		if tool.Image.Match(image) {
-			wants = append(wants, Want{Name: tool.Name, Spec: tool.Image.Find(image)})
-		}
-	}
-	return wants
-}

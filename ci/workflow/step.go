@@ -12,12 +12,13 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/ci/internal/cifile"
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/ledger"
 )
 
 // maxSteps is the most steps that a cell may have, with its actions inlined.
-const maxSteps = 1000
+const maxSteps = cifile.MaxSteps
 
 // A stepper evaluates the steps of one cell.
 type stepper struct {
@@ -169,7 +170,7 @@ func (w *stepper) action(at frame, step Step, exec *actionlint.ExecAction, own, 
 	}
 	produced := w.setup(&step, ref, inputs, own, visible)
 	if !step.Known {
-		step.Purpose, step.Artifact = purposeOf(step.Uses), w.artifact(step, inputs)
+		step.Purpose, step.Artifact = cifile.PurposeOf(step.Uses), w.artifact(step, inputs)
 	}
 	w.cell.Steps = append(w.cell.Steps, step)
 	return outputs(func(name string) any {

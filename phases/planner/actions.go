@@ -17,6 +17,7 @@ func (d *draft) actionReason(purpose pipeline.Purpose) string {
 	return map[pipeline.Purpose]string{
 		pipeline.Caches: "SAG keeps caches of its own", pipeline.ServesRunner: "it serves only " + vendor + "'s runner",
 		pipeline.Publishes: tooling.Publishes.Reason(), pipeline.Lints: tooling.Lints.Reason(), pipeline.Reports: tooling.Documents.Reason(),
+		pipeline.Epilogue: "it runs once the job's result stands",
 	}[purpose]
 }
 

@@ -77,7 +77,7 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 		d.depart("CI runs this job in the image %s; SAG uses its own sandbox", cell.Container)
 	}
 	d.serviceClients()
-	for _, want := range cell.Wants {
+	for _, want := range r.wants(cell) {
 		d.want(want, cell.Source)
 	}
 	reasons, leftDocuments := d.unneeded(edits, last), false

@@ -108,7 +108,7 @@ func (r *repository) fromJobs(system pipeline.System, jobs []pipeline.Job, unrea
 			}
 		}
 		for _, cell := range job.Cells {
-			switch d := r.follow(system, job, withArtifacts(jobs, job, cell), false); {
+			switch d := r.follow(system, job, r.withInherited(jobs, job, withArtifacts(jobs, job, cell)), false); {
 			case cell.Remote != "" && !sideName.MatchString(cell.Job):
 				obstacle := fmt.Sprintf("it calls %s, which is in another repository (%s)", cell.Remote, cell.Source)
 				found.blocked = append(found.blocked, &draft{repository: r, job: job, cell: cell, obstacle: obstacle, side: !mainJob.MatchString(job.Name)})

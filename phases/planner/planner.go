@@ -70,7 +70,7 @@ func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, 
 		drafts, err := r.fromManifests()
 		switch {
 		case err == nil && (ci.drafts == nil || runsTests(drafts[0].plan)):
-			ci.unused = slices.Concat(ci.unused, r.withoutReader(), r.unbuilt)
+			ci.unused = append(ci.unused, r.unbuilt...)
 			if first = drafts; incomplete {
 				first[0].depart("The repository's CI could not be followed, so the steps come from its manifests")
 			}
@@ -80,7 +80,7 @@ func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, 
 	}
 	plans := r.divide(first, ci).plans(ci.drafts)
 	for i := range plans {
-		plans[i].Notes = slices.Concat(ci.unread, plans[i].Notes, ci.obstacles, ci.unused)
+		plans[i].Notes = slices.Concat(ci.unread, plans[i].Notes, ci.obstacles, ci.unused, r.withoutReader())
 		finish(&plans[i])
 	}
 	return plans, nil

@@ -5,7 +5,11 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/sag/sag/ci/azure"
+	"github.com/sag/sag/ci/circleci"
+	"github.com/sag/sag/ci/gitlab"
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/ci/travis"
 	"github.com/sag/sag/ci/workflow"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
@@ -13,7 +17,9 @@ import (
 )
 
 // Readers returns the standard readers of CI systems. The first whose jobs run tests is followed.
-func Readers() []pipeline.Reader { return []pipeline.Reader{workflow.Reader{}} }
+func Readers() []pipeline.Reader {
+	return []pipeline.Reader{workflow.Reader{}, gitlab.Reader{}, circleci.Reader{}, azure.Reader{}, travis.Reader{}}
+}
 
 // A reading is what came of the repository's CI.
 type reading struct {
@@ -47,8 +53,9 @@ func (r *repository) readCI() (found reading) {
 
 // otherCI has the files of well-known CI systems.
 var otherCI = []string{
-	".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "azure-pipelines.yml", "Jenkinsfile", "bitbucket-pipelines.yml",
-	".buildkite", ".cirrus.yml", ".drone.yml", ".woodpecker.yml", "appveyor.yml", ".appveyor.yml",
+	".gitlab-ci.yml", ".travis.yml", ".circleci/config.yml", "azure-pipelines.yml", "Jenkinsfile", "bitbucket-pipelines.yml", "circle.yml",
+	".buildkite", ".cirrus.yml", ".drone.yml", ".woodpecker.yml", ".woodpecker", "appveyor.yml", ".appveyor.yml", ".semaphore", ".teamcity",
+	".builds", ".build.yml", ".zuul.yaml", ".taskcluster.yml", ".forgejo/workflows", ".gitea/workflows", "buildspec.yml", "cloudbuild.yaml", "wercker.yml",
 }
 
 // withoutReader has a sentence for each file of a CI system that no reader knows.

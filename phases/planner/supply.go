@@ -15,6 +15,16 @@ import (
 	"github.com/sag/sag/phases/ecosystem"
 )
 
+// wants returns the toolchains that a cell starts with: those that its image stands for, and its own.
+func (r *repository) wants(cell pipeline.Cell) (wants []pipeline.Want) {
+	for _, tool := range r.top.Set.Toolchains {
+		if tool.Image.Match(cell.Container) {
+			wants = append(wants, pipeline.Want{Name: tool.Name, Spec: tool.Image.Find(cell.Container)})
+		}
+	}
+	return append(wants, cell.Wants...)
+}
+
 // want adds a toolchain, which is then the one of its name in use.
 func (d *draft) want(want pipeline.Want, source string) {
 	tool, spec := ledger.Toolchain{Name: want.Name, Source: source}, want.Spec

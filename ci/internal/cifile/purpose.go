@@ -1,9 +1,6 @@
-package workflow
+package cifile
 
 import (
-	"cmp"
-	"strings"
-
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/lazy"
 )
@@ -23,25 +20,12 @@ var purposes = []struct {
 	{pipeline.Tests, lazy.Compile(`cypress|tarpaulin|emulator-runner`)},
 }
 
-func purposeOf(action string) pipeline.Purpose {
+// PurposeOf says what an action, an orb's command or a task is for, by its name in lower case.
+func PurposeOf(action string) pipeline.Purpose {
 	for _, row := range purposes {
 		if row.pattern.MatchString(action) {
 			return row.purpose
 		}
 	}
 	return pipeline.Unclear
-}
-
-// artifact says what an action uploads or downloads. It returns nil where that is not one known path of this run.
-func (w *stepper) artifact(step Step, inputs object) *pipeline.Artifact {
-	name, place := cmp.Or(step.With["name"], step.With["pattern"]), strings.TrimSpace(step.With["path"])
-	switch {
-	case vague(inputs["name"]), vague(inputs["path"]), strings.Contains(place, "\n"), strings.Contains(place, "**"):
-		return nil
-	case step.Uses == "actions/upload-artifact":
-		return &pipeline.Artifact{Name: cmp.Or(name, "artifact"), Path: w.relative(place)}
-	case step.Uses == "actions/download-artifact" && inputs["run-id"] == nil && (step.With["name"] != "" || step.With["merge-multiple"] == "true"):
-		return &pipeline.Artifact{Name: cmp.Or(name, "*"), Path: w.relative(place)}
-	}
-	return nil
 }
