@@ -144,11 +144,11 @@ func (r *repository) unknownBuildSystem() error {
 	}
 	var systems, sought []string
 	for _, reader := range r.readers {
-		systems = append(systems, reader.System().Name+" "+reader.System().Noun)
+		systems = append(systems, reader.System().Name)
 	}
 	for _, kind := range r.top.Set.Ecosystems {
 		sought = append(sought, fmt.Sprintf("%s (%s)", kind.Name(), strings.Join(kind.Manifests(), ", ")))
 	}
-	return fmt.Errorf("no known build system was found: no %s runs tests, and no folder down to depth %d has a manifest of %s, nor is there a Makefile whose test target starts a known runner",
-		strings.Join(systems, " or "), maxDepth, strings.Join(sought, ", "))
+	return fmt.Errorf("no known build system was found: no job of %s runs tests, and no folder down to depth %d has a manifest of %s, nor is there a Makefile whose test target starts a known runner",
+		strings.Join(systems, ", "), maxDepth, strings.Join(sought, ", "))
 }
