@@ -47,6 +47,8 @@ type Assessment struct {
 	Official Comparison
 	// Replay compares a replay with its original. It is nil for any other run.
 	Replay *Replay
+	// Change compares a fork with its snapshot. It is nil for any other run.
+	Change *Change
 
 	// Lacks lists what is still to be provided.
 	Lacks []Lack
@@ -71,7 +73,7 @@ func Assess(e *Evidence) Assessment {
 	a.CleanPassDue = e.Pass.Touched > 0 && e.Start.Mode != ledger.ModeObserve && e.Start.Mode != ledger.ModeRecord
 	a.changedInCleanPass = e.Pass.Clean && !e.Pass.disturbed
 	a.count()
-	a.Replay = compareReplay(e, &a)
+	a.Replay, a.Change = compareReplay(e, &a), compareFork(e, &a)
 	a.Unconfirmed = unconfirmed(e, &a)
 	a.Missing = map[ledger.Phase][]string{
 		ledger.PhaseProvision: a.missingProvision(e),

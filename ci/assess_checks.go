@@ -239,10 +239,14 @@ func (c *checks) repairs(e *Evidence) {
 
 // setting names where the sources or the toolchains are not the ones that were asked for.
 func (c *checks) setting(e *Evidence, a *Assessment) {
-	if e.Start.Repository.Dirty {
+	if e.Start.Repository.Dirty && e.Start.Fork == nil {
 		c.note("uncommitted_changes", 1, "The folder was taken with changes that are in no commit")
 	}
 	if checkout := e.Pass.Checkout; checkout != nil {
+		if checkout.Reuse != nil && checkout.Reuse.NotEmptied != "" {
+			c.note("installed_over_snapshot", e.Pass.CheckoutSequence,
+				"Without a network the steps ran over the snapshot's packages, which a clean run might not have: %s", checkout.Reuse.NotEmptied)
+		}
 		for _, note := range checkout.Notes {
 			c.note("checkout_incomplete", e.Pass.CheckoutSequence, "%s", note)
 		}

@@ -72,7 +72,7 @@ func (a *Assessment) Outcomes(blobs ledger.Blobs, each func(ledger.Outcome)) err
 }
 
 func compareReplay(e *Evidence, a *Assessment) *Replay {
-	if e.Start.Original == nil || e.End == nil {
+	if e.Start.Original == nil || e.Start.Fork != nil || e.End == nil {
 		return nil
 	}
 	before, after, replay := countsByTest{}, countsByTest{}, &Replay{Of: e.Start.Parent}
@@ -151,6 +151,10 @@ func (c *checks) replay(e *Evidence, a *Assessment) {
 	}
 	for _, limit := range original.Limits {
 		c.limit(keyInherited, 1, "%s", limit)
+	}
+	if e.Start.Fork != nil {
+		c.change(a.Change)
+		return
 	}
 	if pass := e.EachPart()[0].Pass; pass.Checkout != nil && pass.Checkout.Sources != original.Sources {
 		c.limit("replay_other_sources", pass.CheckoutSequence, "The sources are no longer those of the original run")

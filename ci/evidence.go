@@ -203,6 +203,10 @@ func (e *Evidence) file(r Receipt) {
 	pass, steps := &e.Pass, e.Intended().Steps
 	at := slices.IndexFunc(steps, func(step ledger.Step) bool { return step.ID == r.Step })
 	switch {
+	case r.Reused:
+		// It is about the snapshot's sources.
+		pass.Receipts = append(pass.Receipts, r)
+		return
 	case r.Origin == ledger.OriginActor && !r.Replayed && (r.Wrote || len(r.Changes) > 0):
 		pass.touch(r.Sequence)
 	case at > 0 && !pass.ran(steps[at-1]):

@@ -124,7 +124,7 @@ func assessParts(e *Evidence) Assessment {
 		checks, blockers = append(checks, own.Unconfirmed), append(blockers, own.Blockers)
 	}
 	a.count()
-	a.Replay = compareReplay(e, &a)
+	a.Replay, a.Change = compareReplay(e, &a), compareFork(e, &a)
 	a.Unconfirmed = mergeFindings(e, checks, func(c *Check) *string { return &c.Text })
 	a.Blockers = mergeFindings(e, blockers, func(text *string) *string { return text })
 	a.judgeWhole(e, broke)

@@ -48,6 +48,8 @@ type Mode string
 const (
 	ModeProject Mode = "project"
 	ModeReplay  Mode = "replay"
+	// ModeTest tests changed sources in a fork of a run's snapshot.
+	ModeTest Mode = "test"
 	// ModeFollowUp is a free-text task in an existing workspace.
 	ModeFollowUp Mode = "follow_up"
 	// ModeRecord and ModeObserve record another agent's work.
@@ -71,10 +73,11 @@ type RunStarted struct {
 	Coverage bool   `json:"coverage,omitempty"`
 	// Goal is the text of a follow-up task.
 	Goal string `json:"goal,omitempty"`
-	// Parent is the ID of the run that this one replays or follows up.
+	// Parent is the ID of the run that this one replays, forks or follows up.
 	Parent string `json:"parent,omitempty"`
-	// Original is what a replay is compared with.
+	// Original is what a replay or a fork is compared with.
 	Original *Original `json:"original,omitempty"`
+	Fork     *Fork     `json:"fork,omitempty"`
 	// Task, Target and Requirements are the input files, frozen before anything ran.
 	Task         Blob `json:"task,omitzero"`
 	Target       Blob `json:"target,omitzero"`
@@ -134,6 +137,8 @@ type Checkout struct {
 	Manifest Blob   `json:"manifest,omitzero"`
 	// Notes has one sentence for each part of the commit that the host could not get.
 	Notes []string `json:"notes,omitempty"`
+	// Reuse is set if the workspace is a fork of a snapshot.
+	Reuse *Reuse `json:"reuse,omitempty"`
 }
 
 // PlanDrafted records what the planner read, before anything is provisioned.

@@ -36,8 +36,10 @@ type Receipt struct {
 	Step   string `json:"step,omitempty"`
 	Origin Origin `json:"origin"`
 	// Replayed is set when an Actor's command ran as a part of the recipe, not on the Actor's call.
-	Replayed bool   `json:"replayed,omitempty"`
-	Command  string `json:"command"`
+	Replayed bool `json:"replayed,omitempty"`
+	// Reused is set in a fork for the receipt that a step got before the snapshot, and did not run again.
+	Reused  bool   `json:"reused,omitempty"`
+	Command string `json:"command"`
 	// Cwd is relative to the checkout. Env is what was added to the sandbox's environment.
 	Cwd     string            `json:"cwd"`
 	Env     map[string]string `json:"env,omitempty"`
@@ -82,6 +84,9 @@ type Receipt struct {
 	SourcesAfter  string `json:"sources_after"`
 	// Changes lists what the command did to sources and to files that steer a runner.
 	Changes []Change `json:"changes,omitempty"`
+	// Created has the other files that a step without tests wrote in the checkout, each ended by a
+	// zero byte. Those in the folders that hold neither sources nor reports are left out.
+	Created Blob `json:"created,omitzero"`
 	// Wrote is set when an Actor's command changed any file in the sandbox.
 	Wrote bool `json:"wrote,omitempty"`
 	// Background is set when a process that this or an earlier command started was still running at its end.

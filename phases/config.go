@@ -63,6 +63,9 @@ type Config struct {
 	// Parent is the run whose workspace a follow-up task continues in.
 	Parent *ci.Evidence
 
+	// Fork is set if the workspaces are forks of a snapshot, which already hold an earlier run's work.
+	Fork *Fork
+
 	Tools []Tool
 	// Gates must be satisfied besides the engine's own.
 	Gates   []Gate

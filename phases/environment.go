@@ -33,7 +33,13 @@ func Environment(ctx context.Context, ws sandbox.Workspace, e *ci.Evidence, ecos
 func (r *Run) catalog() toolchain.Catalog { return toolchain.Catalog{Ecosystems: r.config.Ecosystems} }
 
 func (r *Run) environment(ctx context.Context, step *ledger.Step) (map[string]string, []ledger.Installation, error) {
-	return r.activated.environment(ctx, r.catalog().Claim, r.Workspace(), r.Evidence(), step)
+	env, inUse, err := r.activated.environment(ctx, r.catalog().Claim, r.Workspace(), r.Evidence(), step)
+	if fork := r.config.Fork; err == nil && fork != nil && fork.Offline {
+		for name, value := range r.Ecosystems().Reuse.Offline {
+			env[name] = cmp.Or(env[name], value)
+		}
+	}
+	return env, inUse, err
 }
 
 // environment returns a step's environment, and the toolchains that are in use in it. Without a

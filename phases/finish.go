@@ -73,7 +73,7 @@ func (w *whole) finish(ctx context.Context, cause error) (resultcard.Card, error
 		}
 	}
 	card, written := Publish(w.config.Record, w.config.Reporter, w.config.Observer)
-	if written == nil && len(w.parts) == 1 {
+	if written == nil && len(w.parts) == 1 && w.config.Fork == nil {
 		first.leaveCopies(ctx, card.Report)
 	}
 	return card, cmp.Or(err, written, w.config.Record.Close())

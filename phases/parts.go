@@ -142,7 +142,7 @@ func (w *whole) driveParts(ctx context.Context, actors []Actor) error {
 		}
 		return part.conclude(ctx, err)
 	}
-	if leading > 0 {
+	if leading > 0 && w.config.Fork == nil {
 		defer w.shareSetUp()()
 	}
 	if leading > 0 && w.config.Parallel > 1 {

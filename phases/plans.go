@@ -10,13 +10,17 @@ import (
 	"github.com/sag/sag/ledger"
 )
 
+const notChosen = "it was not chosen with --part"
+
+// NotChosen reports whether an omission is a part that SelectParts has left out.
+func NotChosen(o ledger.Omission) bool { return o.Part != "" && o.Reason == notChosen }
+
 // SelectParts keeps the plans of the named parts, and lists the other parts as left out without
 // holding them against the verdict. Without names it keeps all.
 func SelectParts(plans []ledger.Plan, names []string) ([]ledger.Plan, error) {
 	if len(names) == 0 || len(plans) == 0 {
 		return plans, nil
 	}
-	const notChosen = "it was not chosen with --part"
 	var kept []ledger.Plan
 	var known []string
 	general := slices.DeleteFunc(slices.Clone(plans[0].LeftOut), func(o ledger.Omission) bool { return !isGeneral(o) })

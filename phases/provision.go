@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/sag/sag/ci"
-	"github.com/sag/sag/internal/receipt"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 )
@@ -23,7 +22,7 @@ func (r *Run) CheckOut(ctx context.Context) error {
 		return nil
 	}
 	repo := r.config.Source.Repository()
-	taker, checkout, err := receipt.CopyIn(ctx, r.Ecosystems(), r.Workspace(), r.Blobs(), CheckoutPath(e.Start.Repository), r.config.Source.WriteTar)
+	taker, checkout, inherited, err := r.bringIn(ctx, e)
 	if err != nil {
 		return fmt.Errorf("cannot copy %s into the workspace: %w", repo.Title(), err)
 	}
@@ -31,7 +30,7 @@ func (r *Run) CheckOut(ctx context.Context) error {
 	if name := r.Workspace().Info().Name; name != e.Start.Workspace {
 		checkout.Workspace = name
 	}
-	return r.Record(checkout)
+	return r.Record(append([]ledger.Payload{checkout}, inherited...)...)
 }
 
 func (r *Run) draft(repo ledger.Repository) *ledger.PlanDrafted {
@@ -138,12 +137,10 @@ func (r *Run) Restart(_ context.Context, reason string) error {
 func (r *Run) renew(ctx context.Context) error {
 	r.taker, r.activated, r.mirrored, r.started = nil, activation{}, mirror{}, map[string]bool{}
 	if r.config.Renew == nil {
-		const empty = `chmod -R u+rwX "$@" 2>/dev/null; find "$@" -mindepth 1 -delete`
-		folders := []string{sandbox.Root, sandbox.Home, "/tmp"}
-		if e := r.Evidence(); e.Pass.Clean {
-			folders = append(folders, sandbox.Dependencies)
+		if r.Evidence().Pass.Clean {
+			return r.empty(ctx, sandbox.Dependencies)
 		}
-		return sandbox.Run(ctx, r.Workspace(), sandbox.Command{Argv: append([]string{"sh", "-c", empty, "sh"}, folders...)})
+		return r.empty(ctx)
 	}
 	ws, err := r.config.Renew(ctx)
 	if err != nil {
@@ -153,4 +150,10 @@ func (r *Run) renew(ctx context.Context) error {
 	defer r.mu.Unlock()
 	r.workspace = ws
 	return nil
+}
+
+// empty deletes what the workspace's own folders hold, and any further ones.
+func (r *Run) empty(ctx context.Context, further ...string) error {
+	const script = `chmod -R u+rwX "$@" 2>/dev/null; find "$@" -mindepth 1 -delete`
+	return sandbox.Run(ctx, r.Workspace(), sandbox.Command{Argv: append([]string{"sh", "-c", script, "sh", sandbox.Root, sandbox.Home, "/tmp"}, further...)})
 }

@@ -36,6 +36,7 @@ func Card(w io.Writer, card resultcard.Card) error {
 	for _, row := range card.Rows {
 		c.row(&b, card, row)
 	}
+	c.change(&b, card.Change)
 	c.diagnosis(&b, card)
 	if card.Seal != "" {
 		b.WriteString("\n  " + c.paint(dim, "seal "+text.Line(card.Seal)) + "\n")

@@ -43,6 +43,8 @@ type Card struct {
 	Red []ledger.Outcome `json:"red_tests,omitempty"`
 	// Replay compares a replay with the run that it repeats.
 	Replay *ci.Replay `json:"replay,omitempty"`
+	// Change compares a run of "sag test" with the snapshot that it started from.
+	Change *ci.Change `json:"change,omitempty"`
 	// Next is what a user might try, in a sentence.
 	Next string `json:"next,omitempty"`
 
@@ -119,7 +121,7 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 	a := ci.Assess(e)
 	c := Card{
 		Verdict: a.Verdict, Dimensions: dimensions(e, &a, t), Tests: a.Tests, TestsLowerBound: a.LowerBound,
-		Blockers: a.Blockers, Red: a.Red, Replay: a.Replay, Assessment: a,
+		Blockers: a.Blockers, Red: a.Red, Replay: a.Replay, Change: a.Change, Assessment: a,
 		RunID: e.Start.RunID, Version: e.Start.Version, Repository: e.Start.Repository, Workspace: e.Start.Workspace,
 		Seal: e.Seal, Record: string(e.Blobs), Report: e.Report,
 	}

@@ -117,6 +117,9 @@ func (c *Card) runRow() Row {
 	if c.Replay != nil {
 		r.Details = append(append(r.Details, replayWords(c.Replay)), c.Replay.Differences[:min(len(c.Replay.Differences), 5)]...)
 	}
+	if c.Change != nil {
+		r.Details = append(r.Details, c.changeWords()...)
+	}
 	if d.Model.Requests+d.Advisor.Requests > 0 {
 		r.Details = append(r.Details, fmt.Sprintf("Model tokens: %v. Advisor tokens: %v.", d.Model, d.Advisor))
 	}

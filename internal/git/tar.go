@@ -181,6 +181,10 @@ func (a *archive) addCommit(ctx context.Context, t *tree, modTime time.Time) err
 	if err != nil {
 		return failure(ctx, cmd, err)
 	}
+	listed := make(map[string]bool, len(t.files)) // Edit may have taken some out
+	for _, f := range t.files {
+		listed[f.name] = true
+	}
 	buffered := bufio.NewReaderSize(out, 64<<10)
 	files := tar.NewReader(buffered)
 	for {
@@ -189,7 +193,7 @@ func (a *archive) addCommit(ctx context.Context, t *tree, modTime time.Time) err
 			_, _ = io.Copy(io.Discard, buffered)
 			return failure(ctx, cmd, errors.Join(cmd.Wait(), notEOF(err)))
 		}
-		if h.Typeflag != tar.TypeReg && h.Typeflag != tar.TypeSymlink {
+		if h.Typeflag != tar.TypeReg && h.Typeflag != tar.TypeSymlink || !listed[h.Name] {
 			continue
 		}
 		if err := a.add(tar.Header{Name: t.at + h.Name, Mode: h.Mode, Size: h.Size, Linkname: h.Linkname, ModTime: modTime}, files); err != nil {

@@ -93,6 +93,9 @@ func (c *collection) collect(parent context.Context) error {
 		}
 	} else {
 		c.changes(now)
+		if r.Created, err = c.created(now); err != nil {
+			return fmt.Errorf("storing the command's evidence: %w", err)
+		}
 		c.last, r.SourcesAfter, r.Background = now, c.sources.digest(), c.background
 	}
 	c.dispatch()

@@ -24,7 +24,8 @@ type source struct {
 	baseline string
 	size     int64
 	// lenient marks a build file that may tell a runner to ignore failures.
-	lenient bool
+	lenient    bool
+	executable bool
 	// hash is that of the content when its entry was seen, and empty if the file was gone.
 	hash string
 	seen entry
@@ -129,17 +130,22 @@ func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) {
 			if err != nil {
 				return nil, err
 			}
-			files[name] = &source{baseline: hash, size: header.Size, lenient: lenient(set, text.String())}
+			files[name] = &source{baseline: hash, size: header.Size, lenient: lenient(set, text.String()), executable: header.Typeflag == tar.TypeReg && header.Mode&0o100 != 0}
 		}
 	}
 }
 
 // manifest lists the baseline as records of "hash size lenient path", each ended by a zero byte.
+// The third field ends in "+x" for a file that can be run.
 func (s *sources) manifest() io.Reader {
 	var b bytes.Buffer
 	for _, name := range s.names {
 		file := s.files[name]
-		fmt.Fprintf(&b, "%s %d %t %s\x00", file.baseline, file.size, file.lenient, name)
+		flags := strconv.FormatBool(file.lenient)
+		if file.executable {
+			flags += "+x"
+		}
+		fmt.Fprintf(&b, "%s %d %s %s\x00", file.baseline, file.size, flags, name)
 	}
 	return &b
 }
@@ -159,7 +165,8 @@ func readManifest(set *tooling.Set, blobs ledger.Blobs, checkout *ledger.Checkou
 		if err != nil {
 			return nil, fmt.Errorf("the list of sources: %w", err)
 		}
-		files[fields[3]] = &source{baseline: fields[0], size: size, lenient: fields[2] == "true"}
+		flags, executable := strings.CutSuffix(fields[2], "+x")
+		files[fields[3]] = &source{baseline: fields[0], size: size, lenient: flags == "true", executable: executable}
 	}
 	return newSources(set, files), nil
 }

@@ -67,6 +67,7 @@ type Description struct {
 	// Instrument adds to a command what makes the runners report each test.
 	Instrument []func(*Launch)
 	Errors     []ErrorLine
+	Reuse      Reuse
 
 	Actions []Action
 	Cells   Cells

@@ -14,9 +14,11 @@ import (
 
 // openPart gives a further part of the run a workspace of its own, which a session of its own looks after.
 func (s *Session) openPart(ctx context.Context, e *ci.Evidence, run *phases.Config) (fresh bool, err error) {
-	part := &Session{config: s.config, request: s.request, source: lent{s.source}, driver: s.driver, record: s.record, slots: s.slots}
+	part := &Session{config: s.config, request: s.request, source: lent{s.source}, driver: s.driver, record: s.record, slots: s.slots, fork: s.fork}
 	part.request.Name, part.request.Export = s.name+"-"+e.Part, false
-	if e.Phase == "" {
+	if s.fork != nil {
+		err = part.forkPart(ctx, e.Part)
+	} else if e.Phase == "" {
 		err = part.createOnDriver(ctx)
 	} else {
 		start := e.Start

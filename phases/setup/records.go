@@ -39,7 +39,7 @@ func (c Config) latestSetUp(workspace string) string {
 		if began := idTime.FindString(filepath.Base(latest.dir)); began != "" && !strings.HasPrefix(filepath.Base(record.dir), began) {
 			break
 		}
-		if record.Workspace == workspace && record.Mode != ledger.ModeFollowUp && record.started.After(latest.started) {
+		if record.Workspace == workspace && record.Mode != ledger.ModeFollowUp && record.Mode != ledger.ModeTest && record.started.After(latest.started) {
 			latest = record
 		}
 	}

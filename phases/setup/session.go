@@ -39,6 +39,12 @@ type Session struct {
 	// created is set if the session made ws, and discard if that is of no use. vacated is set while ws
 	// has been closed or removed, so that its name may be another run's.
 	created, discard, vacated bool
+	// snapshot is set once ws is in the state that Test starts from.
+	snapshot bool
+
+	// fork is set if the workspaces are forks of a snapshot, and discardFork closes and removes ws then.
+	fork        *phases.Fork
+	discardFork func() error
 
 	// name is that of the first workspace, after which those of further parts are named.
 	name string
@@ -188,6 +194,9 @@ func (s *Session) attach(run *phases.Config) {
 // lend gives a run's configuration, or a part's, the session's workspace.
 func (s *Session) lend(run *phases.Config) {
 	run.Workspace, run.Renew, run.Release = s.ws, s.renew, s.leave
+	if s.fork != nil {
+		run.Renew = nil
+	}
 	run.Taint = func() error { return s.config.retire(s.ws.Info().Cache) }
 	run.LastVisit = func() time.Time { return s.config.lastVisit(s.ws.Info()) }
 }
@@ -211,17 +220,23 @@ func (s *Session) createWorkspace(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
-func (s *Session) createOnDriver(ctx context.Context) error {
+// spec describes the session's workspace, but for its dependency cache.
+func (s *Session) spec() (sandbox.Spec, error) {
 	dir, err := filepath.Abs(s.record.Dir())
+	repo := s.source.Repository()
+	return sandbox.Spec{
+		Name: cmp.Or(s.request.Name, "sag-"+repo.Name), CPUs: s.config.CPUs, Memory: s.config.Memory,
+		HostNetwork: s.config.HostNetwork, Network: s.config.NetworkMode, RemoteHost: remoteHost(s.source),
+		Labels: map[string]string{LabelRecord: dir, LabelRepository: repo.Title()},
+	}, err
+}
+
+func (s *Session) createOnDriver(ctx context.Context) error {
+	spec, err := s.spec()
 	if err != nil {
 		return err
 	}
 	repo := s.source.Repository()
-	spec := sandbox.Spec{
-		Name: cmp.Or(s.request.Name, "sag-"+repo.Name), CPUs: s.config.CPUs, Memory: s.config.Memory,
-		HostNetwork: s.config.HostNetwork, Network: s.config.NetworkMode, RemoteHost: remoteHost(s.source),
-		Labels: map[string]string{LabelRecord: dir, LabelRepository: repo.Title()},
-	}
 	if !s.request.ColdCache {
 		for n := 1; s.slot == ""; n++ {
 			if family := strings.TrimSuffix(fmt.Sprint(cacheFamily(repo), "-", n), "-1"); s.slots.take(family) {
@@ -283,7 +298,7 @@ func (s *Session) finish(ctx context.Context, cause error) (resultcard.Card, err
 
 // leave lets go of the workspace, once the part whose evidence is given has ended.
 func (s *Session) leave(ctx context.Context, e *ci.Evidence) (err error) {
-	if s.ws == nil || s.vacated {
+	if s.ws == nil || s.vacated || s.fork != nil {
 		return s.closeWorkspace(ctx)
 	}
 	if s.request.Export {
@@ -296,6 +311,7 @@ func (s *Session) leave(ctx context.Context, e *ci.Evidence) (err error) {
 		err = errors.Join(err, stopServices(ctx, s.ws))
 	}
 	s.keepWithinSizes(ctx, e)
+	s.snapshot = worthSnapshot(e)
 	return errors.Join(err, s.closeWorkspace(ctx))
 }
 
@@ -310,10 +326,15 @@ func (s *Session) closeWorkspace(ctx context.Context) (err error) {
 	if s.ws == nil || s.vacated {
 		return nil
 	}
+	if s.discardFork != nil {
+		return s.discardFork()
+	}
 	if err = s.ws.Close(); s.request.Remove || s.discard {
 		if removal := s.config.remove(context.WithoutCancel(ctx), s.driver, s.ws.Info().Spec); !errors.Is(removal, sandbox.ErrNotFound) {
 			err = errors.Join(err, removal)
 		}
+	} else if s.snapshot && err == nil {
+		s.takeSnapshot(ctx)
 	}
 	return err
 }

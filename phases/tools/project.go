@@ -119,6 +119,9 @@ func nextStep(run *phases.Run) string {
 func checkedOut(e *ci.Evidence) phases.Result {
 	checkout := e.Pass.Checkout
 	what := cmp.Or(fmt.Sprintf("%.7s", checkout.Commit), text.Plural(checkout.Files, "file"))
+	if fork := e.Start.Fork; fork != nil {
+		what = text.Plural(fork.Files.Count, "changed file")
+	}
 	return succeeded(what+" → "+checkout.Path, checkout.Notes...)
 }
 

@@ -89,6 +89,7 @@ func (Ecosystem) Describe() tooling.Description {
 		},
 		Variables:  tooling.Variables{Harmless: map[string]tooling.Pattern{"CGO_ENABLED": `[01]`}, Mirrors: `GOPROXY`},
 		Instrument: []func(*tooling.Launch){instrument},
+		Reuse:      reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: ".go:", Pattern: `^\S+\.go:\d+:\d+: `},
 			{Hint: "--- FAIL", Pattern: `^--- FAIL: `},

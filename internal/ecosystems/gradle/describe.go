@@ -55,6 +55,7 @@ func (Ecosystem) Describe() tooling.Description {
 		},
 		Variables:  tooling.Variables{Harmless: map[string]tooling.Pattern{"GRADLE_OPTS": jvm.Options}},
 		Instrument: []func(*tooling.Launch){instrument},
+		Reuse:      reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "* What went wrong", Pattern: `^\* What went wrong`, Follows: 4},
 			{Hint: "FAIL", Pattern: `^\S+ > .* FAILED$`},

@@ -72,6 +72,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Plain:     tooling.Plain{Unsafe: `^\S*mvn.* [^- ]\S*:`, Safe: ` (?:dependency:(?:tree|list|resolve|go-offline)|help:[a-z-]+)\b`},
 		Files:     tooling.Files{Installed: `\.m2/repository`, Generated: `target`, Artifacts: `(?:^|/)target/[^/]+\.(?:jar|war|ear|aar)$`, Modules: `(?:^|/)pom\.xml$`},
 		Variables: tooling.Variables{Harmless: map[string]tooling.Pattern{"MAVEN_OPTS": jvm.Options}},
+		Reuse:     reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "[ERROR] ", Pattern: `^\[ERROR\] +(?:\S+\.(?:java|kt|scala|groovy):|Failed to execute goal|Non-resolvable|Plugin \S+ or one|Unknown lifecycle|The goal you|Rule \d|Detected |Source option|\S+[.#]\S+:\d+ )`},
 		},

@@ -59,6 +59,7 @@ func (Ecosystem) Describe() tooling.Description {
 			},
 		},
 		Instrument: []func(*tooling.Launch){instrument},
+		Reuse:      reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "● ", Pattern: `^  ● (?:[^C]|C[^o])`, Follows: 2},
 			{Rank: 1, Hint: " failing", Pattern: `^  \d+ failing$`, Follows: 4},

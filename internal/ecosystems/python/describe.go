@@ -71,6 +71,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Selectors:    selectors,
 		},
 		Instrument: []func(*tooling.Launch){instrument},
+		Reuse:      reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "ERROR", Pattern: `^ERROR:? (?:Could not|No matching|Cannot install|Package|Failed building|\S+ requires|\S+\.py|\w+ \()`},
 			{Hint: "FAIL", Pattern: `^FAILED \S+::|^FAIL: \w+ \(`},

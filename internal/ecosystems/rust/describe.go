@@ -78,6 +78,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Artifacts: `(?:^|/)target/package/[^/]+\.crate$`, Locks: []string{"Cargo.lock"},
 		},
 		Variables: tooling.Variables{Certificates: []string{"CARGO_HTTP_CAINFO"}},
+		Reuse:     reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "error", Pattern: `^error(?:\[E\d+\]|: (?:failed to (?:select|parse|download|get|run|load)|linker|package|rustc))`, Follows: 1},
 			{Hint: "panic", Pattern: `^thread '.*panicked at`, Follows: 1},

@@ -64,6 +64,7 @@ func Describe() tooling.Description {
 				"CXXFLAGS": `(-W[\w=-]+|-I/usr/include/[\w/+-]+|-std=[\w+]+|-fpermissive|-O\d| )*`,
 			},
 		},
+		Reuse: reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "error", Pattern: `^\S+:\d+(?::\d+)?: (?:fatal )?error`, Follows: 1},
 			{Rank: 1, Hint: "not found", Pattern: `: (?:command )?not found$`},

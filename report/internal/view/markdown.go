@@ -18,6 +18,13 @@ func (r *Run) Markdown(card resultcard.Card) []byte {
 	var d document
 	r.header(&d)
 	result(&d, card)
+	for _, group := range Changed(card.Change) {
+		var names []string
+		for _, name := range group.Tests[:min(len(group.Tests), mostRows)] {
+			names = append(names, text.Code(text.Clip(name, 300)))
+		}
+		d.list(group.Title+" ("+text.Number(len(group.Tests))+")", names)
+	}
 	r.setUp(&d, card)
 	r.course(&d)
 	r.tokens(&d)

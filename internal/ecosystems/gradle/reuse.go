@@ -1,0 +1,9 @@
+package gradle
+
+import "github.com/sag/sag/ledger/tooling"
+
+var reuse = tooling.Reuse{Outputs: []tooling.Output{
+	{Runner: "gradle", Paths: `(?:^|/)\.gradle/`},
+	// Gradle's compilers remove their own stale classes, but a build's tasks may copy into the same folders.
+	{Runner: "gradle", Paths: `(?:^|/)build/(?:classes|resources|kotlin|tmp|generated)/`, UnlessDeleted: true},
+}}
