@@ -15,8 +15,8 @@ func exportCommand(a *app) *cobra.Command {
 	var format, out string
 	cmd := &cobra.Command{
 		Use:     "export SESSION|WORKSPACE",
-		Short:   "Print a run's recipe as a Dockerfile, or write it as a devcontainer or an environment file",
-		Example: "  sag export sag-tide --out ~/src/tide\n  sag export sag-tide --format devcontainer --out ~/src/tide",
+		Short:   "Print a run's recipe as a Dockerfile, or write it as a devcontainer, an environment file or a task",
+		Example: "  sag export sag-tide --out ~/src/tide\n  sag export sag-tide --format devcontainer --out ~/src/tide\n  sag export sag-tide --format task >task.json",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			config, err := a.config("")
@@ -38,6 +38,12 @@ func exportCommand(a *app) *cobra.Command {
 			if kept.Verdict != ci.Success {
 				warn("the run's verdict was " + string(kept.Verdict) + ", so nothing proves that this recipe works")
 			}
+			if format == "task" {
+				_, notes, _ := kept.Task()
+				for _, note := range notes {
+					warn(note)
+				}
+			}
 			if out == "" && len(files) == 1 {
 				if format == "dockerfile" {
 					warn("this Dockerfile copies the whole folder, credentials included; --out also writes the .dockerignore that keeps them out")
@@ -52,7 +58,7 @@ func exportCommand(a *app) *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&format, "format", "dockerfile", "dockerfile, devcontainer, environment or json")
+	cmd.Flags().StringVar(&format, "format", "dockerfile", "dockerfile, standalone (a Dockerfile that checks the commit out and tests offline), devcontainer, environment, task or json")
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the repository's folder to write into; no file is replaced, and a .dockerignore gets more lines (default: print a single file, else .)")
 	return cmd
 }

@@ -59,6 +59,8 @@ type Toolchain struct {
 	Activate func(installed []ledger.Installation) (env map[string]string, script string)
 	// Export, if set, returns further commands and variables for an installation in an exported image.
 	Export func(version, home string) (commands []string, env map[string]string)
+	// Offline is what an exported image needs to test without a network.
+	Offline Offline
 
 	// Releases is set for a language. An environment file can extend those.
 	Releases Releases
@@ -69,6 +71,15 @@ type Toolchain struct {
 	Input bool
 	// Image matches the container images that bring it, and Setup the commands that install or choose it. The group of each is the version.
 	Image, Setup Pattern
+}
+
+// Offline belongs to an image that runs the tests once while it is built, so that it holds what they download.
+type Offline struct {
+	// Before and After are bash that runs around that first run, in the checkout. They keep the downloads that the tools
+	// would ask for again, and delete the results that would let a later run skip its tests.
+	Before, After string
+	// Env is set from then on.
+	Env map[string]string
 }
 
 // SystemCertificates is where an exported image has the certificates that it trusts.

@@ -17,8 +17,8 @@ var passedOver = lazy.Compile(`(^|/)(src|tests?|testdata)/|[^\w./-]`)
 // maxManifestFolders keeps the Dockerfile short: each folder needs a COPY of its own.
 const maxManifestFolders = 12
 
-// dependencies writes a layer that a change of sources leaves alone, where the recipe's tools allow one.
-func (r *Recipe) dependencies(d *dockerfile) {
+// pins writes a layer with the packages that the run installed, and reports whether its output named any.
+func (r *Recipe) pins(d *dockerfile) bool {
 	for _, manager := range r.set().Managers {
 		if manager.Pins == nil {
 			continue
@@ -26,9 +26,14 @@ func (r *Recipe) dependencies(d *dockerfile) {
 		if pins := manager.Pins(r.outputs); len(pins) > 0 {
 			d.section("Dependencies, at the versions that the run installed")
 			d.line("RUN %s %s", manager.Command, wrapped(pins))
-			return
+			return true
 		}
 	}
+	return false
+}
+
+// prefetch writes a layer that a change of sources leaves alone, where the recipe's tools allow one.
+func (r *Recipe) prefetch(d *dockerfile) {
 	for _, prefetch := range r.set().Prefetches {
 		byFolder := map[string][]string{}
 		var rooted bool

@@ -91,15 +91,20 @@ func (d *dockerfile) env(env map[string]string) (rest map[string]string) {
 }
 
 // dockerfile returns the recipe as a Dockerfile for the repository's root. Building it runs the steps
-// before the tests, and running it the rest. An empty base is ubuntu:24.04.
-func (r *Recipe) dockerfile(base string) ([]byte, error) {
+// before the tests, and running it the rest. An empty base is ubuntu:24.04. A standalone one checks the
+// run's commit out, and holds what the tests download.
+func (r *Recipe) dockerfile(base string, standalone bool) ([]byte, error) {
 	stages, err := r.stages(false)
 	if err != nil {
 		return nil, err
 	}
 	var d dockerfile
 	d.section("Builds and tests %s. Exported by SAG from a run%s.", r.Repository.Title(), r.provenance())
-	d.line("#   docker build -t %s . && docker run --rm %[1]s", strings.ToLower(r.Repository.Name))
+	if image := strings.ToLower(r.Repository.Name); standalone {
+		d.line("#   docker build -t %s . && docker run --rm --network none %[1]s", image)
+	} else {
+		d.line("#   docker build -t %s . && docker run --rm %[1]s", image)
+	}
 	for _, service := range r.needs.Services {
 		d.comment("The tests need the service %s (%s) on localhost; `sag export --format devcontainer` wires it up.", service.Name, service.Image)
 	}
@@ -107,9 +112,17 @@ func (r *Recipe) dockerfile(base string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.dependencies(&d)
-	d.section("Sources. The .dockerignore of `sag export --out` keeps credentials and ignored files out of the image.")
-	d.line("COPY --chown=sag:sag . .")
+	if pinned := r.pins(&d); standalone {
+		if err := r.checkout(&d); err != nil {
+			return nil, err
+		}
+	} else {
+		if !pinned {
+			r.prefetch(&d)
+		}
+		d.section("Sources. The .dockerignore of `sag export --out` keeps credentials and ignored files out of the image.")
+		d.line("COPY --chown=sag:sag . .")
+	}
 	first := slices.IndexFunc(stages, func(s stage) bool { return s.tests })
 	if first < 0 {
 		first = len(stages)
@@ -120,6 +133,9 @@ func (r *Recipe) dockerfile(base string) ([]byte, error) {
 	}
 	if tests := stages[first:]; len(tests) > 0 {
 		script := exports(rest) + r.terminalScript()
+		if standalone {
+			r.testDependencies(&d, script, tests)
+		}
 		for _, s := range tests {
 			script += s.among(len(tests)) + "\n"
 		}
@@ -184,11 +200,13 @@ func (r *Recipe) toolchains(d *dockerfile, base string) (map[string]string, erro
 	d.line("ARG BASE_IMAGE=%s", text.Line(cmp.Or(base, "ubuntu:24.04")))
 	version, _, _ := strings.Cut(micromamba.Version, "-")
 	d.line("FROM mambaorg/micromamba:%s AS micromamba", version)
-	d.line("FROM $BASE_IMAGE")
+	d.line("FROM $BASE_IMAGE AS toolchains")
 	d.line(`SHELL ["/bin/bash", "-ec"]`)
-	d.section("System packages, and an unprivileged user")
+	// Editors give a devcontainer's user the host's ID, unless another user has that, as Ubuntu's own has 1000.
+	d.section("System packages, and an unprivileged user in place of the base image's own")
 	d.line("RUN apt-get update; \\\n    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \\\n      %s; \\\n"+
-		"    rm -rf /var/lib/apt/lists/*; \\\n    useradd --create-home --shell /bin/bash sag; \\\n    install -d -o sag -g sag %s",
+		"    rm -rf /var/lib/apt/lists/*; \\\n    if user=$(id -nu 1000 2>/dev/null); then userdel --remove \"$user\"; fi; \\\n"+
+		"    useradd --create-home --uid 1000 --shell /bin/bash sag; \\\n    install -d -o sag -g sag %s",
 		strings.Join(append([]string{"build-essential ca-certificates curl git pkg-config python3 python3-setuptools unzip"}, r.packages("apt")...), " "), phases.CheckoutPath(r.Repository))
 	d.line("COPY --from=micromamba /bin/micromamba /usr/local/bin/\nUSER sag")
 

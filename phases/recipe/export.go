@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sag/sag/internal/cli"
 	"github.com/sag/sag/internal/text"
 )
 
@@ -24,13 +25,21 @@ type File struct {
 
 const dockerfileName = "Dockerfile"
 
-// Export returns the recipe in a format: "dockerfile", "devcontainer", "environment" or "json".
+// Export returns the recipe in a format: "dockerfile", "standalone", "devcontainer", "environment", "task" or "json".
 // Images are built on base, or on ubuntu:24.04 if it is empty.
 func (r *Recipe) Export(format, base string) ([]File, error) {
 	switch format {
-	case "dockerfile":
-		content, err := r.dockerfile(base)
+	case "dockerfile", "standalone":
+		content, err := r.dockerfile(base, format == "standalone")
 		return []File{{dockerfileName, content}}, err
+	case "task":
+		task, _, err := r.Task()
+		if err != nil {
+			return nil, err
+		}
+		var content bytes.Buffer
+		err = cli.PrintJSON(&content, task)
+		return []File{{"task.json", content.Bytes()}}, err
 	case "devcontainer":
 		byName, err := r.devcontainer(base)
 		var files []File
@@ -54,7 +63,7 @@ func (r *Recipe) Export(format, base string) ([]File, error) {
 		content, err := json.MarshalIndent(r, "", "  ")
 		return []File{{"recipe.json", append(content, '\n')}}, err
 	}
-	return nil, fmt.Errorf("there is no format %q: use dockerfile, devcontainer, environment or json", format)
+	return nil, fmt.Errorf("there is no format %q: use dockerfile, standalone, devcontainer, environment, task or json", format)
 }
 
 // WriteFiles writes files into a folder and returns their paths. If one is there already with

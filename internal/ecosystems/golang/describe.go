@@ -17,6 +17,7 @@ var toolchain = tooling.Toolchain{
 	Probe: "go version", InstallEnv: map[string]string{"GOTOOLCHAIN": "local"}, Env: map[string]string{"GOTOOLCHAIN": "local", "CC": "gcc", "CXX": "g++"},
 	// The build cache is keyed by the sources' content.
 	Bin: "go/bin", Caches: []string{"go/pkg/mod", ".cache/go-build"}, Activate: activate,
+	Offline:  tooling.Offline{After: "go clean -testcache"},
 	Releases: tooling.Releases{Prefix: "1.", First: 10, Date: "2018-02-25", Days: 182.62, Oldest: 10},
 	VersionFiles: []tooling.VersionFile{
 		{Name: "go.mod", Patterns: []tooling.Pattern{`(?m)^toolchain\s+go(\d+\.\d+)`, `(?m)^go\s+(\d+\.\d+)`}},

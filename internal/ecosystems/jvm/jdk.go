@@ -29,6 +29,9 @@ var (
 var java = tooling.Toolchain{
 	Name: "java", Programs: []string{"java", "javac"}, Direct: true,
 	Conda: []string{"openjdk=V"}, Default: "17", StandIns: []string{"8", "11", "17", "21", "25", "29"},
+	Offline: tooling.Offline{
+		After: `find . -type d \( -path '*/build/test-results' -o -path '*/target/*-reports' \) -prune -exec rm -rf {} +; rm -rf ~/.gradle/caches/build-cache-*`,
+	},
 	// The links carry the host's certificates and proxy; while they dangle the JVM ignores them.
 	// The class archive shortens the start of every JVM.
 	Finish: `jre=$home; [ ! -d "$home/jre" ] || jre=$home/jre

@@ -38,6 +38,7 @@ var toolchain = tooling.Toolchain{
 	Export: func(_, _ string) ([]string, map[string]string) {
 		return nil, map[string]string{"PIP_CERT": tooling.SystemCertificates}
 	},
+	Offline:  offline,
 	Releases: releases,
 	VersionFiles: []tooling.VersionFile{
 		{Name: "pyproject.toml", Range: true, Patterns: []tooling.Pattern{`(?m)^requires-python\s*=\s*["']([^"']+)`, `(?m)^python\s*=\s*["']([^"']+)`}},
