@@ -1,4 +1,4 @@
-// Command sag-eval scores records offline, and records the work of other agents.
+// Command sag-eval scores records offline, records the work of other agents, and grades patches.
 package main
 
 import (
@@ -23,10 +23,10 @@ func run(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := cli.Context()
 	defer stop()
 	root := &cobra.Command{
-		Use: "sag-eval", Short: "Score records offline, and record the work of other agents",
+		Use: "sag-eval", Short: "Score records offline, record the work of other agents, and grade patches",
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(testsCommand(), scoreCommand(), aggregateCommand(), schemaCommand(), recordCommand(), observeCommand())
+	root.AddCommand(testsCommand(), scoreCommand(), aggregateCommand(), schemaCommand(), recordCommand(), observeCommand(), validateCommand(), gradeCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
