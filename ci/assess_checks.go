@@ -261,8 +261,12 @@ func (c *checks) setting(e *Evidence, a *Assessment) {
 			c.note("packages_missing", e.Pass.CheckoutSequence, "Packages could not be installed (%s): %s", lack, lack.Problem)
 		}
 	}
-	problems := map[string]string{}
+	problems, standIns := map[string]string{}, map[string]bool{}
 	for _, got := range e.Pass.Provisioned {
+		if got.Service != nil && got.StandIn != "" && got.Problem == "" && !standIns[got.Service.Name] {
+			standIns[got.Service.Name] = true
+			c.note("service_substituted", e.Pass.CheckoutSequence, "For the service %s, %s", got.Service.Name, got.StandIn)
+		}
 		if got.Terminal != nil {
 			problems[got.Terminal.Name] = got.Problem
 		}

@@ -170,6 +170,9 @@ type Provisioned struct {
 	Packages  []Package     `json:"packages,omitempty"`
 	Service   *Service      `json:"service,omitempty"`
 	Terminal  *Terminal     `json:"terminal,omitempty"`
+	// Server names the program and version of a Service that ran without its image. StandIn says how that differed.
+	Server  string `json:"server,omitempty"`
+	StandIn string `json:"stand_in,omitempty"`
 	// Problem says why it failed. A failed Toolchain has only Wanted and Refused.
 	Problem string `json:"problem,omitempty"`
 }

@@ -197,7 +197,7 @@ type Package struct {
 	Source string `json:"source,omitempty"`
 }
 
-// A Service is a container beside the workspace, reachable by its name and on localhost.
+// A Service is a server that an image describes. The workspace reaches it by its name and on localhost.
 type Service struct {
 	Name  string `json:"name"`
 	Image string `json:"image"`
@@ -207,7 +207,13 @@ type Service struct {
 	LocalPort int               `json:"local_port,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	Volumes   []string          `json:"volumes,omitempty"`
-	Source    string            `json:"source,omitempty"`
+	// Command replaces the image's arguments.
+	Command []string `json:"command,omitempty"`
+	// Mounts maps paths in the image to the files and folders of the checkout that it finds there, such as init scripts.
+	Mounts map[string]string `json:"mounts,omitempty"`
+	// Entered is set when steps run commands in it, as with "docker exec".
+	Entered bool   `json:"entered,omitempty"`
+	Source  string `json:"source,omitempty"`
 }
 
 // A Terminal is a supervised long-running process in the workspace.

@@ -70,7 +70,7 @@ type Config struct {
 	// Gates must be satisfied besides the engine's own.
 	Gates   []Gate
 	Budgets Budgets
-	// ServiceImages lists the images that services may use. Nil means postgres and redis.
+	// ServiceImages lists the images that services may use. Nil means the official ones that SAG knows.
 	ServiceImages []string
 
 	// Observer is given each event once it is on disk. It must not call the Run.

@@ -8,6 +8,7 @@ import (
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
+	"github.com/sag/sag/sandbox/services"
 )
 
 // CheckOut copies the host's sources into the workspace and drafts the plan, where this pass still needs either.
@@ -69,7 +70,11 @@ func (r *Run) Provide(ctx context.Context, lack ci.Lack) (*ledger.Provisioned, e
 		installed, failure = r.catalog().Provide(ctx, r.Workspace(), lack.Toolchain.Wanted, r.config.Log)
 		installed.Wanted, got.Toolchain = lack.Toolchain.Wanted, &installed
 	case lack.Service != nil:
-		failure = StartService(ctx, r.Workspace(), *lack.Service, r.config.ServiceImages)
+		host := Services(r.Workspace(), r.Evidence(), r.config.ServiceImages)
+		host.Log = r.config.Log
+		var started services.Started
+		started, failure = host.Start(ctx, *lack.Service)
+		got.Server, got.StandIn = started.Server, started.StandIn
 		r.started["service "+lack.Service.Name] = true
 	default:
 		env, _, err := r.environment(ctx, nil)
@@ -137,6 +142,9 @@ func (r *Run) Restart(_ context.Context, reason string) error {
 func (r *Run) renew(ctx context.Context) error {
 	r.taker, r.activated, r.mirrored, r.started = nil, activation{}, mirror{}, map[string]bool{}
 	if r.config.Renew == nil {
+		if err := (services.Host{Workspace: r.Workspace()}).StopAll(ctx); err != nil {
+			return err
+		}
 		if r.Evidence().Pass.Clean {
 			return r.empty(ctx, sandbox.Dependencies)
 		}

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/netip"
 	"time"
 
 	"github.com/sag/sag/ledger"
@@ -156,6 +157,11 @@ type Size struct{ Columns, Rows int }
 // A PackageInstaller is a Workspace that can install Debian packages for its later commands.
 type PackageInstaller interface {
 	InstallPackages(ctx context.Context, names []string, log io.Writer) error
+}
+
+// A HostNamer is a Workspace in which a name can be made to stand for an address of its own loopback.
+type HostNamer interface {
+	AddHostName(ctx context.Context, name string, address netip.Addr) error
 }
 
 // A ServiceHost is a Workspace that can run containers beside itself. A service is reachable

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rhysd/actionlint"
 
+	"github.com/sag/sag/internal/images"
 	"github.com/sag/sag/ledger"
 )
 
@@ -29,18 +30,19 @@ func (r *run) services(s *scope, job *actionlint.Job, cell *Cell) object {
 		service := ledger.Service{Name: name, Image: plain(s.string(container.Image)), Source: r.file.source(container.Pos)}
 		var dropped []string
 		ports := object{}
-		for i, field := range container.Ports {
-			found := portMapping.FindStringSubmatch(s.string(field))
-			if found == nil {
-				continue
+		var published, inner []int
+		for _, field := range container.Ports {
+			if found := portMapping.FindStringSubmatch(s.string(field)); found != nil {
+				ports[found[2]] = cmp.Or(found[1], found[2])
+				local, _ := strconv.Atoi(found[1])
+				port, _ := strconv.Atoi(found[2])
+				published, inner = append(published, local), append(inner, port)
 			}
-			if ports[found[2]] = cmp.Or(found[1], found[2]); i > 0 {
-				dropped = append(dropped, "port "+found[2])
-				continue
-			}
-			service.Port, _ = strconv.Atoi(found[2])
-			if found[1] != found[2] {
-				service.LocalPort, _ = strconv.Atoi(found[1])
+		}
+		images.SetPorts(&service, published, inner)
+		for _, port := range inner {
+			if port != service.Port {
+				dropped = append(dropped, "port "+strconv.Itoa(port))
 			}
 		}
 		for _, key := range []string{"command", "entrypoint"} {

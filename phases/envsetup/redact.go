@@ -9,6 +9,7 @@ import (
 	"html"
 	"io"
 	"maps"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -57,6 +58,13 @@ func (w secretWorkspace) InstallPackages(ctx context.Context, names []string, lo
 		return installer.InstallPackages(ctx, names, log)
 	}
 	return errors.ErrUnsupported
+}
+
+func (w secretWorkspace) AddHostName(ctx context.Context, name string, address netip.Addr) error {
+	if namer, ok := w.Workspace.(sandbox.HostNamer); ok {
+		return namer.AddHostName(ctx, name, address)
+	}
+	return nil
 }
 
 // secretHost is a secretWorkspace that has services.

@@ -37,7 +37,7 @@ var (
 )
 
 // Rules are what an admin allows of environments. The zero value allows the built-in environments,
-// and services from the images postgres and redis.
+// and services from the official images that SAG knows.
 type Rules struct {
 	// Named are further environments to extend. One may itself extend a built-in one.
 	Named         map[string]*Environment

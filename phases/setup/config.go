@@ -19,6 +19,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/images"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/recipe"
@@ -49,7 +50,7 @@ type Config struct {
 	Memory      int64
 	// Network describes the host's certificates, proxy and mirrors. If its Env is nil, they are this process's.
 	Network network.Config
-	// ServiceImages are allowed for services, besides postgres and redis.
+	// ServiceImages are allowed for services, besides the official ones that SAG knows.
 	ServiceImages []string
 	// Environments are what an environment file may extend, besides the built-in ones.
 	Environments map[string]*recipe.Environment
@@ -114,5 +115,5 @@ func (c Config) console() io.Writer {
 
 // Rules returns what the Config allows of environments and services.
 func (c Config) Rules() recipe.Rules {
-	return recipe.Rules{Ecosystems: ecosystem.NewSet(c.Ecosystems), Named: c.Environments, ServiceImages: append([]string{"postgres", "redis"}, c.ServiceImages...)}
+	return recipe.Rules{Ecosystems: ecosystem.NewSet(c.Ecosystems), Named: c.Environments, ServiceImages: append(images.Default(), c.ServiceImages...)}
 }

@@ -2,7 +2,6 @@ package setup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/sandbox"
+	"github.com/sag/sag/sandbox/services"
 	"github.com/sag/sag/sandbox/supervise"
 )
 
@@ -35,15 +35,19 @@ func (p *Place) plan() ledger.Plan {
 	return p.Evidence.Needs()
 }
 
+func (p *Place) services() services.Host {
+	if p.Evidence == nil {
+		return services.Host{Workspace: p.Workspace}
+	}
+	return phases.Services(p.Workspace, p.Evidence, p.config.Rules().ServiceImages)
+}
+
 // Processes lists the recipe's services, then its terminals.
 func (p *Place) Processes(ctx context.Context) ([]Process, error) {
 	plan, all := p.plan(), []Process{}
-	var running map[string]bool
-	if host, ok := p.Workspace.(sandbox.ServiceHost); ok {
-		var err error
-		if running, err = host.Services(ctx); err != nil {
-			return nil, err
-		}
+	running, err := p.services().List(ctx)
+	if err != nil {
+		return nil, err
 	}
 	for _, s := range plan.Services {
 		all = append(all, Process{Name: s.Name, Kind: "service", What: s.Image, Port: s.Port, Running: running[s.Name]})
@@ -59,7 +63,7 @@ func (p *Place) Processes(ctx context.Context) ([]Process, error) {
 }
 
 // act calls onService or onTerminal, whichever the name stands for.
-func (p *Place) act(name string, onService func(sandbox.ServiceHost, ledger.Service) error, onTerminal func(ledger.Terminal) error) error {
+func (p *Place) act(name string, onService func(ledger.Service) error, onTerminal func(ledger.Terminal) error) error {
 	plan := p.plan()
 	if i := slices.IndexFunc(plan.Terminals, func(t ledger.Terminal) bool { return t.Name == name }); i >= 0 {
 		return onTerminal(plan.Terminals[i])
@@ -68,11 +72,7 @@ func (p *Place) act(name string, onService func(sandbox.ServiceHost, ledger.Serv
 	if i < 0 {
 		return fmt.Errorf("%s has no service or terminal %q; `sag env svc list %[1]s` shows those it has", p.Info().Name, name)
 	}
-	host, err := phases.ServiceHost(p.Workspace)
-	if err != nil {
-		return err
-	}
-	return onService(host, plan.Services[i])
+	return onService(plan.Services[i])
 }
 
 // Start starts the named services and terminals, and waits until they are ready. Without names it
@@ -90,9 +90,7 @@ func (p *Place) Start(ctx context.Context, names ...string) error {
 	}
 	for _, name := range names {
 		err := p.act(name,
-			func(_ sandbox.ServiceHost, s ledger.Service) error {
-				return phases.StartService(ctx, p.Workspace, s, p.config.Rules().ServiceImages)
-			},
+			func(s ledger.Service) error { _, err := p.services().Start(ctx, s); return err },
 			func(t ledger.Terminal) error { return phases.StartTerminal(ctx, p.Workspace, p.Evidence, t) })
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
@@ -116,7 +114,7 @@ func (p *Place) Stop(ctx context.Context, names ...string) error {
 	}
 	for _, name := range names {
 		err := p.act(name,
-			func(host sandbox.ServiceHost, _ ledger.Service) error { return host.StopService(ctx, name) },
+			func(ledger.Service) error { return p.services().Stop(ctx, name) },
 			func(ledger.Terminal) error { return supervise.Stop(ctx, p.Workspace, name) })
 		if err != nil {
 			return err
@@ -131,26 +129,15 @@ func (p *Place) Log(ctx context.Context, name string, yield func(line []byte) bo
 	defer in.Close()
 	go func() {
 		out.CloseWithError(p.act(name,
-			func(host sandbox.ServiceHost, _ ledger.Service) error { return host.ServiceLog(ctx, name, out) },
+			func(ledger.Service) error { return p.services().WriteLog(ctx, name, out) },
 			func(ledger.Terminal) error { return supervise.Log(ctx, p.Workspace, name, out) }))
 	}()
 	return lines.Each(in, yield)
 }
 
-// stopServices stops the services of a workspace, which would outlive its Close.
+// stopServices stops the services of a workspace: containers would outlive its Close, and processes have no time to write their data.
 func stopServices(ctx context.Context, ws sandbox.Workspace) error {
-	host, ok := ws.(sandbox.ServiceHost)
-	if !ok {
-		return nil
-	}
-	ctx = context.WithoutCancel(ctx)
-	running, err := host.Services(ctx)
-	for name, runs := range running {
-		if runs {
-			err = errors.Join(err, host.StopService(ctx, name))
-		}
-	}
-	return err
+	return services.Host{Workspace: ws}.StopAll(context.WithoutCancel(ctx))
 }
 
 // Keep returns when no service or terminal runs any more, or the workspace is gone. If ctx ends first, it stops the services.

@@ -40,7 +40,7 @@ func (w *workspace) writeEtc() error {
 		"/etc/group":         fmt.Appendf(nil, "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", rules.User, rules.UID),
 		"/etc/apt/.mount":    nil,
 		"/etc/hostname":      []byte(hostname + "\n"),
-		"/etc/hosts":         []byte("127.0.0.1 localhost\n127.0.1.1 " + hostname + "\n::1 ip6-localhost ip6-loopback\n"),
+		"/etc/hosts":         w.hosts(),
 		"/etc/nsswitch.conf": []byte("passwd: files\ngroup: files\nhosts: files dns\n"),
 		"/etc/resolv.conf":   w.resolver(),
 	}

@@ -149,7 +149,7 @@ func (w *workspace) createService(ctx context.Context, service ledger.Service, r
 			VolumeOptions: &mount.VolumeOptions{Labels: map[string]string{labelOwner: w.id}},
 		})
 	}
-	config := &container.Config{Image: service.Image, Labels: map[string]string{labelOwner: w.id, labelService: service.Name, labelRecipe: recipe}}
+	config := &container.Config{Image: service.Image, Cmd: service.Command, Labels: map[string]string{labelOwner: w.id, labelService: service.Name, labelRecipe: recipe}}
 	for _, port := range ports {
 		config.Labels[w.portLabel(port)] = "claimed"
 	}

@@ -148,8 +148,12 @@ func (w *workspace) serviceManifest(service ledger.Service, recipe string, volum
 		// Kubernetes would expand $(NAME).
 		env = append(env, object{"name": name, "value": strings.ReplaceAll(service.Env[name], "$", "$$")})
 	}
+	args := []string{}
+	for _, word := range service.Command {
+		args = append(args, strings.ReplaceAll(word, "$", "$$"))
+	}
 	return newPod(metadata, false, []object{{"name": "own", "emptyDir": object{}}}, object{
-		"name": "service", "image": qualified(service.Image), "env": env, "volumeMounts": mounts,
+		"name": "service", "image": qualified(service.Image), "args": args, "env": env, "volumeMounts": mounts,
 		"resources":       limits(sandbox.Spec{}, w.config.Disk, true),
 		"securityContext": object{"allowPrivilegeEscalation": false, "capabilities": object{"drop": []string{"NET_RAW"}}},
 	})

@@ -42,7 +42,7 @@ func provisions(e *ci.Evidence) (list []Provision) {
 				p.Got += " (a substitute)"
 			}
 		case got.Service != nil:
-			p = Provision{Wanted: "service " + got.Service.Name, Source: got.Service.Source, Got: got.Service.Image}
+			p = Provision{Wanted: "service " + got.Service.Name, Source: got.Service.Source, Got: cmp.Or(got.Server, got.Service.Image)}
 		case got.Terminal != nil:
 			p = Provision{Wanted: "terminal " + got.Terminal.Name, Got: "started"}
 		case len(got.Packages) > 0:

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"net/netip"
 	"path"
 	"slices"
 	"strconv"
@@ -85,4 +86,12 @@ func (s *Session) Relay(ctx context.Context, service ledger.Service, address str
 		args = append(args, fmt.Sprintf("%d:%d", port, service.Port))
 	}
 	return s.AsRoot(ctx, sandbox.Command{}, relayScript, args...)
+}
+
+// AddHostName implements sandbox.HostNamer.
+func (s *Sessions) AddHostName(ctx context.Context, name string, address netip.Addr) error {
+	if err := rules.Name("host", name); err != nil {
+		return err
+	}
+	return s.Project.Relay(ctx, ledger.Service{Name: name}, address.String())
 }
