@@ -15,7 +15,7 @@ func TestADockerfileComesWithADockerignore(t *testing.T) {
 	folder, files := t.TempDir(), fstest.MapFS{}
 	for name, content := range map[string]string{
 		".dockerignore": own, "Dockerfile.dockerignore": "", ".gitignore": "*.log\n/out\n", "tests/id_rsa": "x", ".env.example": "",
-		"id_rsa": "x", ".env.test": "", ".netrc": "", "out/a": "", "a.log": "", "web/.npmrc": "_authToken=sesame", "!odd [1]/prod.env": "",
+		"id_rsa": "x", ".env.test": "DB_PASSWORD=s3same4s3same", ".env.ci": "PORT=1", ".netrc": "", "out/a": "", "a.log": "", "web/.npmrc": "_authToken=sesame", "!odd [1]/prod.env": "",
 	} {
 		files[name] = &fstest.MapFile{Data: []byte(content)}
 	}
@@ -39,7 +39,7 @@ func TestADockerfileComesWithADockerignore(t *testing.T) {
 		}
 		for line, want := range map[string]bool{
 			"id_rsa": true, ".env.test": true, "**/.env.local": true, "**/.netrc": true, "out": true, "**/*.log": true, "web": true, "?odd??1?": true, "**/.git/config": true,
-			"**/id_rsa": false, "**/.env*": false, "**/*.jks": false, "tests": false, ".git": false,
+			".env.ci": false, "**/id_rsa": false, "**/.env*": false, "**/*.jks": false, "tests": false, ".git": false,
 		} {
 			if slices.Contains(strings.Split(added, "\n"), line) != want {
 				t.Errorf("%s has %q: want %v\n%s", name, line, want, added)
