@@ -103,6 +103,8 @@ type Step struct {
 	Toolchains []Toolchain `json:"toolchains,omitempty"`
 	// Testless is set when the step is known to run no tests.
 	Testless bool `json:"testless,omitempty"`
+	// Exporting is set when the variables that the script exports are handed on, as if it had written them to $GITHUB_ENV.
+	Exporting bool `json:"exporting,omitempty"`
 	// Added is set when an Actor wrote the step. What it changes counts as the Actor's doing.
 	Added bool `json:"added,omitempty"`
 }

@@ -21,7 +21,7 @@ func (r *Run) RunStep(ctx context.Context, id string) (*ledger.Receipt, error) {
 		return nil, fmt.Errorf("the frozen plan has no step %q", id)
 	}
 	command := receipt.Command{
-		Step: id, Origin: ledger.OriginStep, Script: step.Command, Pipefail: step.Pipefail, Cwd: step.Cwd,
+		Step: id, Origin: ledger.OriginStep, Script: step.Command, Pipefail: step.Pipefail, Exporting: step.Exporting, Cwd: step.Cwd,
 		Tests: step.Role == ledger.RoleTest, Runners: step.Runners, Coverage: e.Start.Coverage, StandIns: repairs.StandIns(r.Ecosystems(), e), Reports: step.Reports,
 	}
 	if e.Start.Mode == ledger.ModeRecord {

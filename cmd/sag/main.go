@@ -67,7 +67,7 @@ func root() *cobra.Command {
 	flags.StringVar(&a.sandbox, "sandbox", "", "the driver: "+strings.Join(setup.Sandboxes(), ", ")+" (SAG_SANDBOX)")
 	flags.StringVar(&a.logDir, "log-dir", "", "the folder of the records (SAG_LOG_DIR; default logs)")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also show the output of provisioning")
-	section(cmd, "Run a repository:", projectCommand(a), testCommand(a), planCommand(a), resumeCommand(a), replayCommand(a), runCommand(a), doctorCommand(a))
+	section(cmd, "Run a repository:", projectCommand(a), testCommand(a), upCommand(a), planCommand(a), resumeCommand(a), replayCommand(a), runCommand(a), doctorCommand(a))
 	section(cmd, "Read a run:", resultCommand(a), inspectCommand(a), trajectoryCommand(a), verifyCommand(a), exportCommand(a), uiCommand(a))
 	section(cmd, "Workspaces:", listCommand(a), shellCommand(a), removeCommand(a), pruneCommand(a))
 	section(cmd, "Environments, campaigns and agents:", envCommand(a), serveCommand(a), campaignCommand(a), ciCommand(a), mcpCommand(a))

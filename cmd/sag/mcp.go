@@ -29,7 +29,7 @@ func mcpCommand(a *app) *cobra.Command {
 					return nil, nil, err
 				}
 				return session.Run, session.Finish, nil
-			})
+			}, mcp.WithApps(a.runApp))
 		},
 	}
 }

@@ -28,6 +28,8 @@ type Command struct {
 	Origin   ledger.Origin
 	Script   string
 	Pipefail bool
+	// Exporting hands on the variables that the script exports.
+	Exporting bool
 	// Cwd is relative to the checkout.
 	Cwd string
 	Env map[string]string
@@ -118,7 +120,12 @@ func (c *collection) execute(ctx context.Context) (err error) {
 	if c.cmd.Stall > 0 {
 		go watchForStall(ctx, c.ws, c.cmd.Stall, output, stop)
 	}
-	launch := c.launch(c.cmd.options(), c.instrumented())
+	text := c.instrumented()
+	if c.cmd.Exporting {
+		// On one line, so that bash's messages keep the script's own numbers.
+		text = "eval " + shell.Quote(script("exporting.sh")) + "; " + text
+	}
+	launch := c.launch(c.cmd.options(), text)
 	followed, wait := c.keepReports(ctx, output)
 	defer wait()
 	launch.Stdin, launch.Stdout, launch.Stderr, launch.Linger = c.cmd.Stdin, followed, followed, !c.cmd.byActor()

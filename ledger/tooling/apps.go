@@ -20,6 +20,8 @@ type Apps struct {
 	Installs Pattern
 	// Crashed matches what a reloader prints when the application has failed, and it waits for a change.
 	Crashed Pattern
+	// Debuggers lists the ports on which its debuggers and reloaders listen, which are not the application's.
+	Debuggers []int
 	// Env is added to an application's environment, so that its output is not held back and no browser is opened.
 	Env map[string]string
 }
@@ -89,7 +91,7 @@ var notTheProduct = []string{"vendor", "node_modules", "target", "testdata", "te
 // Wrap returns a command as a project calls it.
 func Wrap(p Project, wrappers []Wrapper, command string) string {
 	for _, w := range wrappers {
-		if slices.ContainsFunc(p.Upwards(), func(folder Project) bool { return folder.Has(w.File) }) {
+		if p.Has(w.File) {
 			command = w.Program.Regexp().ReplaceAllString(command, w.Call)
 		}
 	}

@@ -1,5 +1,6 @@
 // Package mcp serves the engine's core over the Model Context Protocol, as three tools: open, call
 // and finish. A coding agent is then the Actor, and its verdict rests on receipts, not on its word.
+// A fourth, up, starts a repository's application.
 // No request takes more than 45 seconds: longer work goes on, and a later request gets its result.
 package mcp
 
@@ -50,6 +51,7 @@ type server struct {
 	// ctx outlives the requests.
 	ctx    context.Context
 	opener Opener
+	apps   *apps
 
 	// latest holds the task whose answer has not been given, or nil. A request takes it out while it is served.
 	latest chan *task
@@ -64,7 +66,7 @@ type server struct {
 }
 
 // Serve answers one client until it leaves or ctx ends. A run that is open then is interrupted, and can be resumed.
-func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, open Opener) error {
+func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, open Opener, options ...Option) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	s := &server{ctx: ctx, opener: open, latest: make(chan *task, 1)}
@@ -88,6 +90,13 @@ func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, open Opene
 	}, func(ctx context.Context, call *sdk.CallToolRequest, _ struct{}) (*sdk.CallToolResult, any, error) {
 		return s.handle(ctx, call, interrupts, s.end)
 	})
+	for _, option := range options {
+		option(s)
+	}
+	if s.apps != nil {
+		s.apps.addTool(protocol)
+		defer s.apps.running.Wait()
+	}
 	err := protocol.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out})
 	cancel()
 	if t := <-s.latest; t != nil {

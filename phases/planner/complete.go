@@ -2,6 +2,7 @@ package planner
 
 import (
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/sag/sag/ci/pipeline"
@@ -29,6 +30,9 @@ func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems [
 			}
 		}
 		installed = d.supplyCommands(commands, installed)
+	}
+	for _, terminal := range plan.Terminals {
+		d.supplyCommands(d.commands.Statements(terminal.Command, path.Clean(terminal.Cwd), plan.Env), installed)
 	}
 	for _, tool := range plan.Toolchains {
 		d.supplyFor(d.programOf(tool.Name), ".", "")

@@ -165,7 +165,7 @@ func (e *Environment) steps() []ledger.Step {
 	var steps []ledger.Step
 	add := func(field string, role ledger.Role, commands Lines) {
 		for i, command := range commands {
-			step := ledger.Step{ID: field, Name: field, Role: role, Command: strings.TrimSpace(command), Cwd: ".", Source: e.source(field)}
+			step := ledger.Step{ID: field, Name: field, Role: role, Command: strings.TrimSpace(command), Cwd: ".", Source: e.source(field), Exporting: field == "start"}
 			if len(commands) > 1 {
 				step.ID, step.Source = fmt.Sprintf("%s-%d", field, i+1), e.source(fmt.Sprintf("%s.%d", field, i))
 			}
@@ -204,7 +204,7 @@ func (r *Recipe) Environment() (*Environment, error) {
 		case s.tests:
 			verify = append(verify, s)
 			e.VerifyReports = slices.Compact(append(e.VerifyReports, s.step.Reports...))
-		case r.Plan.Basis == ledger.BasisEnvironment && s.step.Name == "start":
+		case s.step.Exporting, r.Plan.Basis == ledger.BasisEnvironment && s.step.Name == "start":
 			start = append(start, s)
 		default:
 			install = append(install, s)

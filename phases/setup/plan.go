@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/planner"
@@ -37,7 +38,7 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 		return []ledger.Plan{planner.Complete(files, repo, own, c.Ecosystems, c.Readers...)}, nil
 	}
 
-	// A file without verify adds to every part that the repository shows elsewhere, and its install replaces the one there.
+	// A file without verify adds to every part that the repository shows elsewhere.
 	plans, err := planner.Plan(files, repo, c.Ecosystems, c.Readers...)
 	if err != nil && len(own.Steps) == 0 {
 		return nil, fmt.Errorf("%s has no verify, and %w", recipe.EnvironmentFile, err)
@@ -55,22 +56,25 @@ func (c Config) Plan(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error)
 	return extended, nil
 }
 
-// extend adds to a plan what an environment file says.
+// extend adds to a plan what an environment file says: its install follows the plan's own, and its start comes right before the tests.
 func extend(plan, own ledger.Plan) ledger.Plan {
-	at := slices.IndexFunc(plan.Steps, isTest)
-	if at < 0 {
-		at = len(plan.Steps)
+	plan.Steps = slices.Clone(plan.Steps)
+	installed := afterInstalls(plan.Steps)
+	for _, step := range own.Steps {
+		if step.Name == "install" {
+			plan.Steps, installed = slices.Insert(plan.Steps, installed, step), installed+1
+		} else {
+			plan.Steps = slices.Insert(plan.Steps, firstOr(plan.Steps, isTest), step)
+		}
 	}
-	before := plan.Steps[:at:at]
-	if slices.ContainsFunc(own.Steps, func(step ledger.Step) bool { return step.Name == "install" }) {
-		before = nil
-	}
-	plan.Steps = slices.Concat(before, own.Steps, plan.Steps[at:])
 	plan.Terminals, plan.Departures = own.Terminals, append(plan.Departures, own.Departures...)
 	plan.Notes = append(plan.Notes, own.Notes...)
-	if len(own.Services) > 0 {
-		plan.Services = own.Services
-	}
+	// One of the file's services replaces the plan's of its name or its kind.
+	plan.Services = append(slices.DeleteFunc(slices.Clone(plan.Services), func(s ledger.Service) bool {
+		return slices.ContainsFunc(own.Services, func(o ledger.Service) bool {
+			return o.Name == s.Name || o.Port != 0 && o.Port == s.Port || strings.Split(o.Image, ":")[0] == strings.Split(s.Image, ":")[0]
+		})
+	}), own.Services...)
 	for _, tool := range own.Toolchains {
 		if !slices.ContainsFunc(plan.Toolchains, func(t ledger.Toolchain) bool { return t.Name == tool.Name }) {
 			plan.Toolchains = append(plan.Toolchains, tool)
@@ -80,3 +84,20 @@ func extend(plan, own ledger.Plan) ledger.Plan {
 }
 
 func isTest(step ledger.Step) bool { return step.Role == ledger.RoleTest }
+
+// afterInstalls returns the place after the last step that installs before any test.
+func afterInstalls(steps []ledger.Step) int {
+	at := firstOr(steps, isTest)
+	for at > 0 && steps[at-1].Role != ledger.RoleInstall {
+		at--
+	}
+	return at
+}
+
+// firstOr returns the index of the first step that fits, or else the end.
+func firstOr(steps []ledger.Step, fits func(ledger.Step) bool) int {
+	if i := slices.IndexFunc(steps, fits); i >= 0 {
+		return i
+	}
+	return len(steps)
+}

@@ -32,7 +32,13 @@ func (c control) Workspaces(ctx context.Context) ([]workbench.Workspace, error) 
 	infos, err := c.config.Workspaces(ctx)
 	var list []workbench.Workspace
 	for _, info := range infos {
-		list = append(list, workbench.Workspace{Name: info.Name, Driver: info.Driver, Created: info.Created})
+		workspace := workbench.Workspace{Name: info.Name, Driver: info.Driver, Created: info.Created}
+		for _, address := range c.config.Addresses(info) {
+			if address.Status != 0 {
+				workspace.Apps = append(workspace.Apps, address.URL)
+			}
+		}
+		list = append(list, workspace)
 	}
 	return list, err
 }

@@ -67,6 +67,8 @@ type Control interface {
 type Workspace struct {
 	Name, Driver string
 	Created      time.Time
+	// Apps has the addresses of its application, while that is running.
+	Apps []string
 }
 
 // A Request asks for a set-up of the repository at Location, or for a follow-up Task in Workspace.

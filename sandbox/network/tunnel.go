@@ -28,9 +28,10 @@ type header struct {
 
 const (
 	frameReady = 'R' // ID is the port
-	frameOpen  = 'O'
+	frameOpen  = 'O' // from the host, it has the address to connect to, and the relay answers with its own
 	frameData  = 'D'
 	frameAck   = 'A'
+	frameEnd   = 'E' // the host sends no more data, and still reads
 	frameClose = 'C' // the relay sends it last for every connection
 
 	window         = 8
@@ -50,18 +51,27 @@ func Listen(ctx context.Context, ws sandbox.Workspace, port int) (net.Listener, 
 
 // With standby a taken port is no error, and is taken over when it comes free.
 func listen(ctx context.Context, ws sandbox.Workspace, port int, standby bool) (net.Listener, error) {
+	mode := "listen"
+	if standby {
+		mode = "standby"
+	}
+	t, err := startRelay(ctx, ws, port, mode, sandbox.AccessToolchains)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func startRelay(ctx context.Context, ws sandbox.Workspace, port int, mode string, access sandbox.Access) (*tunnel, error) {
 	life, end := context.WithCancelCause(context.WithoutCancel(ctx))
 	stdin, toRelay := io.Pipe()
 	fromRelay, stdout := io.Pipe()
 	t := &tunnel{life: life, end: end, out: toRelay, ready: make(chan struct{}), accepted: make(chan net.Conn), gone: make(chan struct{})}
-	argv := []string{"perl", "-e", relay, strconv.Itoa(port), "", strconv.Itoa(window), strconv.Itoa(chunk), strconv.Itoa(maxConnections)}
-	if standby {
-		argv[4] = "standby"
-	}
+	argv := []string{"perl", "-e", relay, strconv.Itoa(port), mode, strconv.Itoa(window), strconv.Itoa(chunk), strconv.Itoa(maxConnections)}
 	context.AfterFunc(life, func() { stdin.Close(); fromRelay.Close() })
 	go func() {
 		defer close(t.gone)
-		end(cmp.Or(sandbox.Run(life, ws, sandbox.Command{Argv: argv, Dir: "/", Stdin: stdin, Stdout: stdout, Access: sandbox.AccessToolchains}), net.ErrClosed))
+		end(cmp.Or(sandbox.Run(life, ws, sandbox.Command{Argv: argv, Dir: "/", Stdin: stdin, Stdout: stdout, Access: access}), net.ErrClosed))
 	}()
 	go func() { end(t.receive(bufio.NewReader(fromRelay))) }()
 
@@ -84,6 +94,8 @@ type tunnel struct {
 	accepted    chan net.Conn
 	sending     sync.Mutex
 	out         io.Writer
+	// dialled maps an ID to the connection that waits for the relay to open it.
+	dialled sync.Map
 }
 
 // A stream is one connection. unacked holds a token for each data frame on its way to the relay.
@@ -158,24 +170,35 @@ func (t *tunnel) receive(r io.Reader) error {
 	}
 }
 
-// carry joins a stream to the connection that Accept returns, until either side closes.
+// carry joins a stream to the connection that asked for it, or else to one that Accept returns.
 func (t *tunnel) carry(id uint32, s stream) {
-	ours, theirs := net.Pipe()
-	defer ours.Close()
-	select {
-	case t.accepted <- theirs:
-	case <-t.life.Done():
+	if waiting, ok := t.dialled.LoadAndDelete(id); ok {
+		waiting.(chan stream) <- s
 		return
 	}
+	ours, theirs := net.Pipe()
+	select {
+	case t.accepted <- theirs:
+		t.join(id, s, ours)
+	case <-t.life.Done():
+	}
+}
+
+// join copies between a stream and a connection until either closes. A TCP client may end its half first.
+func (t *tunnel) join(id uint32, s stream, ours net.Conn) {
 	open, closed := context.WithCancel(t.life)
 	defer closed()
+	context.AfterFunc(open, func() { ours.Close() })
 	go func() {
-		defer t.send(frameClose, id, nil)
-		defer ours.Close()
 		buffer := make([]byte, chunk)
 		for {
 			n, err := ours.Read(buffer)
-			if err != nil {
+			if _, halves := ours.(*net.TCPConn); halves && errors.Is(err, io.EOF) {
+				t.send(frameEnd, id, nil)
+				return
+			} else if err != nil {
+				ours.Close()
+				t.send(frameClose, id, nil)
 				return
 			}
 			if n == 0 {
@@ -190,7 +213,9 @@ func (t *tunnel) carry(id uint32, s stream) {
 		}
 	}()
 	for data := range s.received {
-		_, _ = ours.Write(data) // What a closed connection is still sent is dropped.
+		if _, err := ours.Write(data); err != nil {
+			t.send(frameClose, id, nil) // What it is still sent is dropped.
+		}
 		t.send(frameAck, id, nil)
 	}
 }

@@ -12,5 +12,9 @@ var apps = tooling.Apps{
 		startTask(`io\.micronaut\.application|io\.ktor\.plugin`, "run"),
 	},
 	Commands: `(?:\./gradlew|gradle) (?:[\w:-]*:)?(?:bootRun|quarkusDev|run)`,
-	Wrappers: []tooling.Wrapper{{File: "gradlew", Program: `^gradle `, Call: "./gradlew "}},
+	Wrappers: []tooling.Wrapper{
+		{File: "gradlew", Program: `^gradle `, Call: "./gradlew "},
+		// A daemon would run the application outside the command's own processes, and outlive it.
+		{File: ".", Program: `^(?:\./gradlew|gradle) `, Call: "${0}--no-daemon "},
+	},
 }

@@ -11,6 +11,7 @@ var apps = tooling.Apps{
 		startPlugin(`spring-boot-maven-plugin`, "spring-boot:run"), startPlugin(`quarkus-maven-plugin`, "quarkus:dev"),
 		startPlugin(`micronaut-maven-plugin`, "mn:run"), startPlugin(`jetty(?:-ee\d+)?-maven-plugin`, "jetty:run"),
 	},
-	Commands: `(?:\./mvnw|mvn)(?: -\S+| clean| compile| package)* (?:spring-boot:run|quarkus:dev|mn:run|(?:jetty|tomcat\d|cargo):run(?:-war)?)`,
-	Wrappers: []tooling.Wrapper{{File: "mvnw", Program: `^mvn `, Call: "./mvnw "}},
+	Commands:  `(?:\./mvnw|mvn)(?: -\S+| clean| compile| package)* (?:spring-boot:run|quarkus:dev|mn:run|(?:jetty|tomcat\d|cargo):run(?:-war)?)`,
+	Debuggers: []int{5005},
+	Wrappers:  []tooling.Wrapper{{File: "mvnw", Program: `^mvn `, Call: "./mvnw "}},
 }
