@@ -117,8 +117,8 @@ func (p *Process) failure(format string, args ...any) *Failure {
 }
 
 const (
-	// firstEphemeral is where Linux begins to hand out ports to those who ask for any, as build tools' daemons do.
-	firstEphemeral = 32768
+	// FirstEphemeral is where Linux begins to hand out ports to those who ask for any, as build tools' daemons do.
+	FirstEphemeral = 32768
 	// settled is how long a process must have been idle to count as done with starting.
 	settled = 2 * time.Second
 	// maxPorts and maxStarts bound what one process gets.
@@ -142,7 +142,7 @@ func (p *Process) Look(ctx context.Context) (found []Port, err error) {
 
 	for _, address := range activity.Listeners {
 		port := address.Port()
-		chosen := port < firstEphemeral || int(port) == p.Terminal.Port || slices.Contains(named, strconv.Itoa(int(port)))
+		chosen := port < FirstEphemeral || int(port) == p.Terminal.Port || slices.Contains(named, strconv.Itoa(int(port)))
 		known := slices.ContainsFunc(p.Ports, func(known Port) bool { return known.Port() == port })
 		if known || len(p.Ports) == maxPorts || int(port) != p.Terminal.Port && slices.Contains(c.Ecosystems.Apps.Debuggers, int(port)) ||
 			!chosen && (idle < settled || !p.asked[port].IsZero()) {

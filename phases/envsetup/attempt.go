@@ -1,6 +1,7 @@
 package envsetup
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
+	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/planner"
 	"github.com/sag/sag/sandbox"
 )
@@ -41,18 +43,26 @@ type attempt struct {
 	handed *draft
 	// tried says of each command that was tried whether it worked.
 	tried map[string]bool
+	// started has the applications that listened, by their commands' IDs. leftOut has a sentence for each thing that the file does without.
+	started map[string]startedApp
+	leftOut []string
 	// offered sums up the run as it was when the planner last offered a file.
 	offered int
 }
 
 // setUp lets fresh Actors work on the last draft that failed, or on the repository. If they submit nothing, it says why.
 func (j *job) setUp(ctx context.Context, failed []*draft) (*draft, []string, error) {
-	a := &attempt{job: j, source: j.first, failed: failed, tried: map[string]bool{}}
+	a := &attempt{job: j, source: j.first, failed: failed, tried: map[string]bool{}, started: map[string]startedApp{}}
 	task := "Set up the environment for this frozen goal: " + j.result.Goal.asJSON() + j.notes()
 	if last := a.last(); last != nil {
-		a.source = last.source
-		task = fmt.Sprintf("The checkout has the last environment file, which failed validation. The outputs are in %s.\n%s\n%s",
-			feedbackFolder, text.Fenced(text.Clip(strings.Join(last.validation.Problems, "\n"), 3000)), task)
+		where := "The checkout has the last environment file, which failed validation."
+		if a.source, a.leftOut = last.source, last.leftOut; last.beyond {
+			// What the tests do not need must not cost them their file.
+			a.source, where = j.first, "The last environment file failed validation, and the checkout is without it."
+			a.leftOut = append(a.leftOut, "The file has only what the tests need. With the app and the further projects it failed: "+last.validation.Problems[0])
+		}
+		task = fmt.Sprintf("%s The outputs are in %s.\n%s\n%s",
+			where, feedbackFolder, text.Fenced(text.Clip(strings.Join(last.validation.Problems, "\n"), 3000)), task)
 	}
 	var actors []phases.Actor
 	switch own := j.config.Setup.Actors; {
@@ -98,7 +108,13 @@ func (j *job) setUp(ctx context.Context, failed []*draft) (*draft, []string, err
 	if checkout := e.Pass.Checkout; checkout != nil {
 		why = append(why, checkout.Notes...)
 	}
-	return nil, append(why, "The set-up stopped: "+strings.TrimSuffix(e.End.Reason, ".")+"."), nil
+	next := cmp.Or(e.End.Next, "Read the output with `sag inspect`, or configure a model to fix it.")
+	if a.last() != nil {
+		next = a.last().validation.next()
+	}
+	// The run's workspace is gone, and only its record can be named.
+	next = strings.NewReplacer("`sag inspect`", "`sag inspect "+j.result.Records[len(j.result.Records)-1]+"`", "`sag shell`", "`sag shell` after `sag project`").Replace(next)
+	return nil, append(why, "The set-up stopped: "+strings.TrimSuffix(e.End.Reason, ".")+".", nextStep(next)), nil
 }
 
 func (a *attempt) last() *draft {
@@ -111,6 +127,12 @@ func (a *attempt) last() *draft {
 // plans gives a plan from the manifests the goal's services, if the workspace can host any.
 func (a *attempt) plans(files fs.FS, repo ledger.Repository, hosts bool) ([]ledger.Plan, error) {
 	plans, _, err := a.config.plans(files, repo)
+	if err == nil && a.last() == nil {
+		_, more := a.config.beyondTests(files, repo, plans[0])
+		for i := range plans {
+			ecosystem.Require(&plans[i], more)
+		}
+	}
 	if err == nil && hosts && plans[0].Basis == ledger.BasisManifests && len(plans[0].Services) == 0 {
 		for _, name := range slices.Sorted(maps.Keys(a.result.Goal.Services)) {
 			s := a.result.Goal.Services[name]

@@ -31,6 +31,9 @@ type draft struct {
 	// faithful is set when SAG wrote the file from the planner's plan with nothing left out. Its
 	// install and verify then are the goal's planned commands, with the repairs that they needed.
 	faithful bool
+	// beyond is set when it has something that the planner added beyond the tests' needs. leftOut is the attempt's.
+	beyond  bool
+	leftOut []string
 	// substance is all of it that bears on validation.
 	substance string
 
@@ -67,13 +70,14 @@ func (a *attempt) derive(e *ci.Evidence, mocks []mock) (string, error) {
 			file.Terminals = slices.DeleteFunc(file.Terminals, func(t recipe.Terminal) bool { return t.Name == c.ID })
 			file.Ports = slices.DeleteFunc(file.Ports, func(port int) bool { return port == c.Port })
 		}
-		if c.Kind == kindStart && (c.Core || a.tried[c.ID]) && !slices.ContainsFunc(file.Terminals, c.startedBy) {
+		if c.Kind == kindStart && c.app == nil && (c.Core || a.tried[c.ID]) && !slices.ContainsFunc(file.Terminals, c.startedBy) {
 			file.Terminals = append(file.Terminals, recipe.Terminal{Name: c.ID, Command: c.Command, Port: c.Port, Restart: "on-failure"})
 			if c.Port != 0 {
 				file.Ports = append(file.Ports, c.Port)
 			}
 		}
 	}
+	a.addBeyondTests(file, e)
 	for _, request := range a.result.Secrets {
 		if !slices.Contains(file.BuildSecrets, request.Name) {
 			file.BuildSecrets = append(file.BuildSecrets, request.Name)
@@ -103,8 +107,9 @@ func (c Command) startedBy(t recipe.Terminal) bool {
 // draft gathers the files of a hand-in. They leave the workspace as content; its git state is never read.
 func (a *attempt) draft(ctx context.Context, run *phases.Run, args handIn) (d *draft, err error) {
 	e, earlier := run.Evidence(), cmp.Or(a.last(), &draft{faithful: true})
-	d = &draft{files: map[string]string{}, works: args.Works, mocks: args.Mocks}
-	if args.File == "" {
+	d = &draft{files: map[string]string{}, works: args.Works, mocks: args.Mocks, leftOut: a.leftOut}
+	derived := args.File == ""
+	if derived {
 		// A file that SAG writes builds on the one before.
 		d.works = append(d.works, earlier.works...)
 		if len(d.mocks) == 0 {
@@ -130,11 +135,11 @@ func (a *attempt) draft(ctx context.Context, run *phases.Run, args handIn) (d *d
 	d.works = nil
 	for _, c := range a.result.Goal.Commands {
 		// The planner takes back a command that validation has refuted.
-		works := slices.Contains(args.Works, c.ID) || a.tried[c.ID] || slices.Contains(claimed, c.ID) && !earlier.validation.refutes(c)
+		works := slices.Contains(args.Works, c.ID) || a.tried[c.ID] && (derived || !c.beyond) || slices.Contains(claimed, c.ID) && !c.beyond && !earlier.validation.refutes(c)
 		if works {
-			d.works = append(d.works, c.ID)
+			d.works, d.beyond = append(d.works, c.ID), d.beyond || c.beyond && derived
 		}
-		if (works || c.Core) && !c.planned {
+		if (works || c.Core) && !c.planned && (!c.beyond || c.Kind == kindSmoke) {
 			also = append(also, c)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
+	"github.com/sag/sag/phases/planner"
 	"github.com/sag/sag/phases/recipe"
 )
 
@@ -38,6 +39,9 @@ type Command struct {
 
 	// planned is set for a step of the planner's plan, which the planner's own file carries out.
 	planned bool
+	// beyond is set for what the planner adds to the file if it works, though the tests do not need it. app is what such a start command is for.
+	beyond bool
+	app    *planner.App
 }
 
 const (
@@ -55,6 +59,15 @@ func (g *Goal) command(id string) (Command, bool) {
 		return Command{}, false
 	}
 	return g.Commands[i], true
+}
+
+// put adds a command, or replaces the one of its ID unless that is core.
+func (g *Goal) put(c Command) {
+	if i := slices.IndexFunc(g.Commands, func(other Command) bool { return other.ID == c.ID }); i < 0 {
+		g.Commands = append(g.Commands, c)
+	} else if !g.Commands[i].Core {
+		g.Commands[i] = c
+	}
 }
 
 func (g *Goal) check() error {
@@ -98,7 +111,7 @@ func (j *job) stateGoal(ctx context.Context) (goal *Goal, why string, err error)
 		actors = append(actors, &scripted{name: "planner", calls: []phases.Call{{Tool: "goal", Arguments: proposal.asJSON()}}})
 	}
 	if len(actors) == 0 {
-		return nil, "The planner finds no goal: " + lack.Error() + ". Add a workflow that runs them, or configure a model.", nil
+		return nil, j.noGoal(), nil
 	}
 	state := phases.TypedTool[Goal]{
 		Name: "goal", Description: "State the goal. That ends your work.",
@@ -109,6 +122,9 @@ func (j *job) stateGoal(ctx context.Context) (goal *Goal, why string, err error)
 			}
 			for i, c := range stated.Commands {
 				stated.Commands[i].planned = slices.ContainsFunc(proposal.Commands, func(p Command) bool { return p.planned && p.Command == c.Command })
+				if at := slices.IndexFunc(proposal.Commands, func(p Command) bool { return p.beyond && p.Command == c.Command }); at >= 0 && !c.Core && c.Port == 0 {
+					stated.Commands[i].beyond, stated.Commands[i].app = true, proposal.Commands[at].app
+				}
 			}
 			goal = &stated
 			if err := run.Record(&ledger.Unknown{Name: "goal_frozen", JSON: []byte(goal.asJSON())}); err != nil {
@@ -134,6 +150,16 @@ func (j *job) stateGoal(ctx context.Context) (goal *Goal, why string, err error)
 		return goal, "", err
 	}
 	return nil, "No goal was stated: " + run.End.Reason + ".", nil
+}
+
+// noGoal says why the planner has no goal, and what to do about it.
+func (j *job) noGoal() string {
+	why := "no unit tests were found, and an environment file needs them for its verify."
+	if _, _, err := j.config.plans(j.first.FS(), j.first.Repository()); err != nil {
+		why = strings.TrimSuffix(err.Error(), ".") + "."
+	}
+	return "The planner finds no goal: " + why + "\n" +
+		nextStep("Commit a workflow that runs the tests, or "+recipe.EnvironmentFile+" with a verify, or configure a model. `sag up` starts an app without tests.")
 }
 
 func (j *job) notes() string {

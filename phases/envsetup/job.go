@@ -176,6 +176,14 @@ func (j *job) begin(ctx context.Context) (err error) {
 	if j.first, err = j.hold(j.start.Commit(ctx, files, title)); err != nil {
 		return err
 	}
+	if len(j.config.Parts) > 0 {
+		plans, _, err := j.config.plans(j.first.FS(), j.first.Repository())
+		if err != nil {
+			return err
+		} else if plans[0].Basis == ledger.BasisEnvironment {
+			return fmt.Errorf("%s has a verify, which makes the repository one part: remove that, or leave --part out", recipe.EnvironmentFile)
+		}
+	}
 	j.meter, err = j.config.newMeter(ctx, j.Job)
 	return err
 }
@@ -209,11 +217,15 @@ func (j *job) work(ctx context.Context) (*draft, error) {
 		if d.validation, err = j.validate(ctx, trial{stage: StageValidation, source: d.source, draft: d}); err != nil {
 			return nil, err
 		}
+		d.validation.Notes = append(d.validation.Notes, d.leftOut...)
+		if parts := j.config.Parts; len(parts) > 0 {
+			d.validation.Notes = append(d.validation.Notes, "The file covers only the part "+strings.Join(parts, " and ")+". Once it is merged, `sag project` runs no other.")
+		}
 		if j.result.Validation = d.validation; len(d.validation.Problems) == 0 {
 			return d, nil
 		}
 		if failed = append(failed, d); len(failed) > retries {
-			j.fail([]string{"No retry is left."})
+			j.fail([]string{"No retry is left.", nextStep(d.validation.next())})
 			return nil, nil
 		}
 	}
@@ -221,12 +233,18 @@ func (j *job) work(ctx context.Context) (*draft, error) {
 
 // fail ends the job with all that is missing.
 func (j *job) fail(why []string) {
-	lines := []string{"There is no validated environment after " + text.Plural(j.result.Validations, "validation") + "."}
+	lines := []string{"The repository could not be set up, so there was no file to validate."}
+	if n := j.result.Validations; n > 0 {
+		lines[0] = "There is no validated environment after " + text.Plural(n, "validation") + "."
+	}
 	if v := j.result.Validation; v != nil {
 		lines = append(lines, v.Problems...)
 	}
-	j.end(Failed, "%s", strings.Join(slices.Concat(lines, why, j.result.secretLines()), "\n"))
+	j.end(Failed, "%s", strings.Join(slices.Concat(lines, j.result.secretLines(), why), "\n"))
 }
+
+// nextStep is the last line of a failure's summary.
+func nextStep(advice string) string { return "Next: " + advice }
 
 func (r *Result) secretLines() (lines []string) {
 	for _, request := range r.Secrets {

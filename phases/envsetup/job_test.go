@@ -36,7 +36,7 @@ func TestThePlannerAloneOpensOnePullRequest(t *testing.T) {
 	if len(b.Pulls) != 1 || b.Pulls[0].Draft || b.Pulls[0].Base != "main" || b.Head(slug, b.Pulls[0].Head) != r.Commit {
 		t.Fatalf("the pull requests are %+v, and the validated commit is %s", b.Pulls, r.Commit)
 	}
-	contains(t, "the body", b.Pulls[0].Body, r.Commit, "| `terminal start` |", "| `goal-smoke` | `curl -fsS http://localhost:8741/` | passed: exit 0 |",
+	contains(t, "the body", b.Pulls[0].Body, r.Commit, "| `terminal app` |", "| `goal-smoke` | `curl -fsS -o /dev/null http://localhost:8741/` | passed: exit 0 |",
 		"| `verify` | `python -m unittest` | passed: exit 0, 1 passed", "Environment setup: 3 of 3 checks", "+verify: python -m unittest", "Model: none")
 	if got := b.git("diff", "--name-only", "main", r.Branch); got != ".hangar/environment.yaml\n.tool-versions\nAGENTS.md" {
 		t.Errorf("the commit changes %s", got)

@@ -72,9 +72,6 @@ func TestThePlannerReadsReadmesAndComposeFiles(t *testing.T) {
 			"compose.yaml": {Data: []byte(saved("services:\n  web: {build: .}\n  cache: {image: 'redis:7', environment: [A=1]}\n" +
 				"  db:\n    image: postgres:${PG:-16}\n    environment: {POSTGRES_PASSWORD: '${PASSWORD:-dev}'}\n"))},
 		}
-		if start, smoke, port := readApp(builtin.Set(), files); start != "npm run dev" || smoke != "curl -fsS localhost:3000/health" || port != 3000 {
-			t.Errorf("the app is %q, %q, %d", start, smoke, port)
-		}
 		want := map[string]recipe.Service{
 			"cache": {Image: "redis:7", Env: map[string]string{"A": "1"}}, "db": {Image: "postgres:16", Env: map[string]string{"POSTGRES_PASSWORD": "dev"}},
 		}

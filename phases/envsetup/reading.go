@@ -1,13 +1,11 @@
 package envsetup
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,7 +13,6 @@ import (
 	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/internal/yamlfile"
 	"github.com/sag/sag/ledger"
-	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
 	"github.com/sag/sag/phases/planner"
@@ -85,12 +82,16 @@ func (c Config) readGoal(source *git.Source) *Goal {
 		lints = append(lints, recipe.Script(source.Repository(), ledger.Plan{}, step))
 	}
 	set := ecosystem.NewSet(c.Setup.Ecosystems)
+	found, more := c.beyondTests(files, source.Repository(), plan)
+	for _, step := range more.Steps {
+		add(Command{Kind: string(step.Role), Command: recipe.Script(source.Repository(), ledger.Plan{}, step), beyond: true})
+	}
+	plan.Steps = slices.Concat(plan.Steps, more.Steps)
 	for _, side := range extraCommands(set, files, plan, lints) {
 		add(side)
 	}
-	if start, smoke, port := readApp(set, files); start != "" {
-		add(Command{Kind: kindStart, Command: start, Port: port})
-		add(Command{Kind: kindSmoke, Command: smoke})
+	for _, app := range found {
+		add(Command{Kind: kindStart, Command: recipe.Script(source.Repository(), ledger.Plan{}, ledger.Step{Command: app.Starts[0].Script, Cwd: app.Dir}), beyond: true, app: &app})
 	}
 	for _, s := range plan.Services {
 		goal.Services[s.Name] = recipe.Service{Image: s.Image, Port: s.Port, Env: s.Env, Volumes: s.Volumes}
@@ -104,26 +105,6 @@ func (c Config) readGoal(source *git.Source) *Goal {
 	slices.Sort(secrets)
 	goal.Secrets = slices.Compact(secrets)
 	return goal
-}
-
-const (
-	smokeLine = `(?m)^[ \t]*(?:\$ )?curl(?: -[fsSiL]+)* ["']?((?:http://)?(?:localhost|127\.0\.0\.1):(\d{2,5})[\w/.-]*)["']?[ \t]*$`
-)
-
-// readApp finds a README's first plain request to localhost, and the last command before it that may start a server.
-func readApp(set *tooling.Set, files fs.FS) (start, smoke string, port int) {
-	readme := cmp.Or(read(files, "README.md"), read(files, "README.rst"), read(files, "readme.md"))
-	request := regexp.MustCompile(smokeLine).FindStringSubmatchIndex(readme)
-	if request == nil {
-		return "", "", 0
-	}
-	port, _ = strconv.Atoi(readme[request[4]:request[5]])
-	for _, found := range set.Apps.Commands.Between(`(?m)^[ \t]*(?:\$ )?(`, `\b[^#&\n]*)`).Regexp().FindAllStringSubmatch(readme[:request[0]], -1) {
-		if port > 0 && port < 1<<16 && !regexp.MustCompile(`-m (pip|venv|pytest|unittest)\b`).MatchString(found[1]) {
-			start = strings.TrimSpace(found[1])
-		}
-	}
-	return start, "curl -fsS " + readme[request[2]:request[3]], port
 }
 
 // composeServices returns the services of the repository's compose file whose images are allowed.

@@ -76,7 +76,9 @@ func (a *attempt) try(ctx context.Context, run *phases.Run, id string) (result p
 		a.tried[id] = false
 		return phases.Refuse("%s", strings.Join(missing, "\n")), err
 	}
-	if c.Kind == kindStart {
+	if c.app != nil {
+		result, err = a.tryApp(ctx, run, c)
+	} else if c.Kind == kindStart {
 		got := &ledger.Provisioned{Terminal: &ledger.Terminal{Name: id, Command: c.Command, Port: c.Port, Restart: "never"}}
 		if err := phases.StartTerminal(ctx, run.Workspace(), run.Evidence(), *got.Terminal); err != nil {
 			got.Problem = err.Error()

@@ -47,6 +47,14 @@ func (v *Validation) Passed() bool {
 	return len(v.Problems) == 0 && !slices.ContainsFunc(v.Checks, func(c Check) bool { return c.Problem != "" })
 }
 
+// next says what to do about a validation that failed.
+func (v *Validation) next() string {
+	if v.Record == "" {
+		return "Correct " + recipe.EnvironmentFile + "; `sag env check` tests it."
+	}
+	return "Read the output with `sag inspect " + v.Record + "`, and add what a clean sandbox lacks to " + recipe.EnvironmentFile + "."
+}
+
 func (v *Validation) refutes(command Command) bool {
 	return v != nil && slices.ContainsFunc(v.Checks, func(c Check) bool {
 		return c.Problem != "" && c.Result != notRun && (c.ID == goalStep+command.ID || c.ID == "terminal "+command.ID)
