@@ -200,6 +200,7 @@ var statuses = map[string]ledger.Status{
 	"error": ledger.Errored, "errors": ledger.Errored, "cancelled": ledger.Errored, "uncaught": ledger.Errored, "unhandled": ledger.Errored,
 
 	"skipped": ledger.Skipped, "skip": ledger.Skipped, "pending": ledger.Skipped, "todo": ledger.Skipped, "ignored": ledger.Skipped,
+	"skips": ledger.Skipped, "pendings": ledger.Skipped, "omissions": ledger.Skipped, "incomplete": ledger.Skipped,
 	"xfail": ledger.Skipped, "xfailed": ledger.Skipped, "expected failures": ledger.Skipped, "expected": ledger.Skipped, "known": ledger.Skipped,
 }
 

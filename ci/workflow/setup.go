@@ -14,7 +14,7 @@ import (
 func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[string]string) map[string]string {
 	var action tooling.Action
 	if at := slices.IndexFunc(w.set.Actions, func(a tooling.Action) bool { return strings.Contains(" "+a.Names+" ", " "+step.Uses+" ") }); at >= 0 {
-		action, step.Known = w.set.Actions[at], inputs["action"] == nil // an action that retries another hides it
+		action, step.Known = w.set.Actions[at], !strings.Contains(step.With["action"], "/") // an action that retries another hides it
 	}
 	s := &scope{reader: w.reader, contexts: object{"inputs": inputs, "ref": ref}}
 	text := func(expression string) string {
@@ -63,6 +63,9 @@ func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[
 		}
 	}
 	script := text(action.Run)
+	if action.Script != nil {
+		script = action.Script(step.With)
+	}
 	if action.Install != nil {
 		var packages []ledger.Package
 		packages, script = action.Install(script)

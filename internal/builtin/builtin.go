@@ -5,21 +5,31 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sag/sag/internal/ecosystems/bun"
 	"github.com/sag/sag/internal/ecosystems/c"
+	"github.com/sag/sag/internal/ecosystems/conda"
+	"github.com/sag/sag/internal/ecosystems/deno"
 	"github.com/sag/sag/internal/ecosystems/golang"
 	"github.com/sag/sag/internal/ecosystems/gradle"
 	"github.com/sag/sag/internal/ecosystems/jvm"
 	"github.com/sag/sag/internal/ecosystems/maven"
 	"github.com/sag/sag/internal/ecosystems/node"
+	"github.com/sag/sag/internal/ecosystems/php"
 	"github.com/sag/sag/internal/ecosystems/python"
+	"github.com/sag/sag/internal/ecosystems/ruby"
 	"github.com/sag/sag/internal/ecosystems/rust"
+	"github.com/sag/sag/internal/ecosystems/sbt"
 	"github.com/sag/sag/internal/ecosystems/system"
+	"github.com/sag/sag/internal/ecosystems/task"
 	"github.com/sag/sag/ledger/tooling"
 )
 
 // All returns the ecosystems. Of two that build the same sources, the first is preferred.
 func All() []tooling.Ecosystem {
-	return []tooling.Ecosystem{maven.Ecosystem{}, gradle.Ecosystem{}, python.Ecosystem{}, golang.Ecosystem{}, rust.Ecosystem{}, node.Ecosystem{}, c.Ecosystem{}}
+	return []tooling.Ecosystem{
+		maven.Ecosystem{}, gradle.Ecosystem{}, sbt.Ecosystem{}, conda.Ecosystem{}, python.Ecosystem{}, golang.Ecosystem{}, rust.Ecosystem{},
+		ruby.Ecosystem{}, php.Ecosystem{}, bun.Ecosystem{}, node.Ecosystem{}, deno.Ecosystem{}, c.Ecosystem{}, task.Ecosystem{},
+	}
 }
 
 // NewSet returns the set that plans with the given ecosystems. Their descriptions come first, and

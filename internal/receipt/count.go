@@ -29,7 +29,7 @@ const (
 )
 
 // count takes, in this order, the runners' own sessions and reports, the declared reports, what was printed by
-// runners that wrote neither, and any other JUnit or TAP. Each counts only for what those before it do not hold.
+// runners that wrote neither, any other JUnit or TAP, and a test program's own totals. Each counts only for what those before it do not hold.
 func (c *collection) count() error {
 	c.dropTornCopies()
 	receipt := c.receipt
@@ -51,6 +51,9 @@ func (c *collection) count() error {
 	}))
 	n.take(func(runner string) bool { return runner == undeclared })
 	n.takePrinted(c.printedTAP(&n.tally))
+	if len(n.outcomes) == 0 && !slices.ContainsFunc(c.calls, func(call tooling.Call) bool { return call.Tests && !c.set.Runner(call.Runner).Generic }) {
+		n.takePrinted(c.printed.totals)
+	}
 
 	if n.aside > maxSetAside {
 		receipt.Reports = append(receipt.Reports, ledger.Report{Path: fmt.Sprintf("(%d more reports)", n.aside-maxSetAside), SetAside: "they are set aside like those listed"})

@@ -16,6 +16,8 @@ import (
 type printed struct {
 	// tap has the streams of TAP that no dialect has read.
 	runs, tap []testreport.Run
+	// totals has the summaries that may be those of the project's own harness.
+	totals []testreport.Run
 	// dropped has the runners that printed more than is kept.
 	dropped []string
 	// builds has what each build tool printed.
@@ -39,6 +41,8 @@ func (c *collection) readOutput() error {
 		}
 	}
 	tap := testreport.TAPReader{Each: func(run testreport.Run) { keep(&c.printed.tap, run) }}
+	totals := testreport.TotalsReader{Each: func(run testreport.Run) { keep(&c.printed.totals, run) }}
+	ownHarness := c.cmd.Tests && slices.ContainsFunc(c.sources.names, func(name string) bool { return slices.Contains(c.set.Files.OwnHarness, path.Ext(name)) })
 	console := testreport.Console{Ecosystems: c.set, Each: func(run testreport.Run) {
 		if keep(&c.printed.runs, run); c.set.Runner(run.Runner).Dialect.TAP {
 			tap = testreport.TAPReader{Each: tap.Each}
@@ -47,7 +51,9 @@ func (c *collection) readOutput() error {
 	err = lines.Each(output, func(line []byte) bool {
 		logs.Line(line)
 		console.Line(line)
-		tap.Line(line)
+		if tap.Line(line); ownHarness {
+			totals.Line(line)
+		}
 		return true
 	})
 	console.Close()

@@ -97,6 +97,8 @@ type Files struct {
 	Configuration Pattern
 	// Code lists the extensions of source code and of what is compiled from it, such as ".py".
 	Code []string
+	// OwnHarness lists the extensions of languages whose projects often write their own test harness. Its totals count where nothing else does.
+	OwnHarness []string
 	// Programs matches further names under which a file on PATH could fake a pass.
 	Programs Pattern
 	// Installed matches the folders in which packages are installed, and Generated those of the tools' output.
@@ -177,6 +179,8 @@ type Action struct {
 	// Run is a script that does the rest of its work, in the folder Cwd.
 	Run, Cwd string
 	Env      map[string]string
+	// Script, if set, takes the place of Run where that would be no plain expression. It is given the inputs.
+	Script func(inputs map[string]string) string
 	// Install, if set, turns Run's value into packages and the script that is still needed.
 	Install func(value string) ([]ledger.Package, string)
 }

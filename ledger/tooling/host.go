@@ -7,9 +7,10 @@ type Host interface {
 	Path(dir, name string) string
 	// ConfigFiles lists where Windows, macOS and XDG keep a user's file.
 	ConfigFiles(name string) []string
-	// ReadINI and ReadTOML read those of the files that exist; the later ones prevail. A key in a section is "section.key".
+	// ReadINI, ReadTOML and ReadYAML, which also takes JSON, read those of the files that exist; the later ones prevail. A key in a section is "section.key".
 	ReadINI(files ...string) map[string]string
 	ReadTOML(v any, files ...string)
+	ReadYAML(v any, files ...string)
 	// Expand puts the user's variables into a setting.
 	Expand(setting string) string
 

@@ -40,6 +40,8 @@ type Toolchain struct {
 	InstallEnv map[string]string
 	// RunsOn names a toolchain that Probe needs, whose Env it is given.
 	RunsOn string
+	// Brings names the toolchains that come with the environments which it makes. A plan with it gets those only by name.
+	Brings []string
 	// Release, if set, turns a version as the program prints it into conda-forge's number.
 	Release func(version string) string
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
 )
 
@@ -24,7 +25,7 @@ func project(files ...string) ecosystem.Project {
 
 func summary(p ecosystem.Project) string {
 	for _, kind := range ecosystem.All() {
-		if p.Has(kind.Manifests()...) {
+		if own, ok := kind.(tooling.Recogniser); p.Has(kind.Manifests()...) && (!ok || own.Recognises(p)) {
 			plan := kind.Plan(p)
 			text := fmt.Sprint(plan.Toolchains)
 			for _, step := range plan.Steps {

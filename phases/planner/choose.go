@@ -46,7 +46,7 @@ var (
 		`minim|msrv|oldest|lowest|legacy|compat|wasm|android|native|cross|sonar|codeql|lint|example|browser|debug|smoke|canary|\bold\b|types|loom|redistrib|plugin|sdist|wheels?\b|pre-?release`)
 	// otherMachine matches runners and targets that are not the sandbox's kind of machine.
 	otherMachine = lazy.Compile(`(?i)\b(?:arm(?:64|v\d\w*)?|aarch64|i[36]86|386|x86|s390x|ppc64\w*|powerpc\w*|riscv\w*|mips\w*|wasm\w*|musl\w*|alpine|android|\w+bsd|gpu|cuda)\b`)
-	foreignHost  = lazy.Compile(`^(?:git (?:clone|.*fetch)|curl|wget|conda|mamba|micromamba|brew|snap|sed -i|bun|deno) `)
+	foreignHost  = lazy.Compile(`^(?:git (?:clone|.*fetch)|curl|wget|brew|snap|sed -i) `)
 )
 
 // rank adds to the draft's cost what its steps up to the last test, and its names, say.

@@ -147,7 +147,9 @@ func (r *repository) unknownBuildSystem() error {
 		systems = append(systems, reader.System().Name)
 	}
 	for _, kind := range r.top.Set.Ecosystems {
-		sought = append(sought, fmt.Sprintf("%s (%s)", kind.Name(), strings.Join(kind.Manifests(), ", ")))
+		if names := kind.Manifests(); names != nil {
+			sought = append(sought, fmt.Sprintf("%s (%s)", kind.Name(), strings.Join(names[:min(len(names), 3)], ", ")))
+		}
 	}
 	return fmt.Errorf("no known build system was found: no job of %s runs tests, and no folder down to depth %d has a manifest of %s, nor is there a Makefile whose test target starts a known runner",
 		strings.Join(systems, ", "), maxDepth, strings.Join(sought, ", "))

@@ -100,8 +100,8 @@ func TestPartsOfCI(t *testing.T) {
 			"win: runs-on: windows-latest, steps: [{run: make b}]", "nightly: if: github.event_name == 'schedule', steps: [{run: make b}]",
 		}, "make a | ~the job ci.yml: samples | ~the job ci.yml: flaky | ~the job ci.yml: win | ~the job ci.yml: nightly" + web},
 		"parts that cannot run": {
-			[]string{"test: steps: [{run: make a}]", "db: steps: [{run: docker compose up -d}, {run: make b}]", "php: steps: [{run: vendor/bin/phpunit}]"},
-			"test: make a | !the job ci.yml: db | !the job ci.yml: php" + web,
+			[]string{"test: steps: [{run: make a}]", "db: steps: [{run: docker compose up -d}, {run: make b}]", "swift: steps: [{run: swift test}]"},
+			"test: make a | !the job ci.yml: db | !the job ci.yml: swift" + web,
 		},
 		"manifests stand in": {
 			[]string{"test: steps: [{run: pytest}]", "ui: steps: [{run: docker compose up -d}, {run: npm test, working-directory: web}]"},
@@ -139,7 +139,7 @@ func TestPartsWithoutCI(t *testing.T) {
 		"fixtures are no parts":      {[]string{"." + tested, "example_apps/a" + tested, "example_apps/a/a.test.js", "testing/b" + tested}, "npm install; npm run test | ~the projects in example_apps"},
 		"members that the top tests": {[]string{`package.json={"workspaces": ["lib/*"], "scripts": {"test": "npm test --workspaces"}}`, "lib/a" + tested}, "npm install; npm run test"},
 		"modules of one build":       {[]string{"pom.xml=<module>core</module>", "core/pom.xml", "core/src/test/ATest.java"}, "mvn -B verify"},
-		"an unsupported language":    {[]string{"." + tested, "api/composer.json", "api/phpunit.xml"}, "node: npm install; npm run test | !the PHP project in api"},
+		"an unsupported language":    {[]string{"." + tested, "api/mix.exs", "api/test/test_helper.exs"}, "node: npm install; npm run test | !the Elixir project in api"},
 		"a file that pytest passes over": {
 			[]string{"requirements.txt", "tests/test_a.py", "app/tests.py=def test_b(): pass"},
 			"python -m pip install -r requirements.txt pytest; python -m pytest -o 'python_files=test*.py *_test.py'",
@@ -179,7 +179,7 @@ func TestAPlanWithTheDocumentsThatWereLeftOutIsKept(t *testing.T) {
 }
 
 func TestTheOverviewShowsPartsThenTestsThatDoNotRun(t *testing.T) {
-	plans, err := planner.Plan(repositoryOf(workflowOf("a: steps: [{run: flake8}, {run: pytest}]", "b: steps: [{run: go test}]", "c: steps: [{run: rspec}]")), tide, nil)
+	plans, err := planner.Plan(repositoryOf(workflowOf("a: steps: [{run: flake8}, {run: pytest}]", "b: steps: [{run: go test}]", "c: steps: [{run: dotnet test}]")), tide, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
 )
 
@@ -150,6 +151,13 @@ func (r *repository) needsOf(kind ecosystem.Ecosystem, dir, program string) *led
 	return needs
 }
 
+// isBrought reports whether an action has set up something whose environments have the named toolchain, or a step starts such a thing.
+func (d *draft) isBrought(name string) bool {
+	return slices.ContainsFunc(d.top.Set.Toolchains, func(t tooling.Toolchain) bool {
+		return slices.Contains(t.Brings, name) && (slices.Contains(d.unversioned, t.Name) || slices.ContainsFunc(d.plan.Toolchains, func(had ledger.Toolchain) bool { return had.Name == t.Name }))
+	}) && !slices.Contains(d.unversioned, name)
+}
+
 func (d *draft) supplyFor(program, cwd, installed string) {
 	for _, kind := range d.top.Set.Ecosystems {
 		needs := d.needsOf(kind, cwd, program)
@@ -165,6 +173,9 @@ func (d *draft) supplyFor(program, cwd, installed string) {
 			}
 		}
 		own := *needs
+		if len(own.Toolchains) > 0 && d.isBrought(own.Toolchains[0].Name) {
+			continue
+		}
 		if strings.Contains(installed, " "+program+" ") {
 			own.Packages = nil
 			own.Toolchains = slices.DeleteFunc(slices.Clone(own.Toolchains), func(t ledger.Toolchain) bool { return t.Name == program })

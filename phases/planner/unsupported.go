@@ -23,21 +23,19 @@ type language struct {
 }
 
 var unsupported = []language{
-	{"PHP", "php", `(?:phpunit|paratest|pest|phpspec|behat|codecept|artisan test|composer (?:run(?:-script)? )?test\S*)`, "composer.json", []string{"phpunit.xml*", "phpunit.dist.xml"}},
-	{"Ruby", "ruby", `(?:rspec|(?:rake|rails)(?: \S+)* (?:test|spec)\S*)`, "Gemfile", []string{".rspec", "spec/*_helper.rb", "test/*helper.rb"}},
 	{".NET", "dotnet", `dotnet test`, "*.sln* *.??proj", []string{"*/*Test*.??proj", "*/*/*Test*.??proj"}},
+	// Bazel's tests may be any language's, and are mostly those of another build too.
+	{name: "Bazel", tests: `bazel(?:isk)?(?: -\S+)* (?:test|coverage)`, manifests: "MODULE.bazel WORKSPACE WORKSPACE.bazel"},
 	{"Elixir", "elixir", `mix test`, "mix.exs", []string{"test/test_helper.exs"}},
 	{"Swift", "swift", `swift test`, "Package.swift", []string{"Tests"}},
 	{"Dart", "dart", `(?:dart|flutter) test`, "pubspec.yaml", []string{"test/*_test.dart"}},
-	{name: "Bun", toolchain: "node", tests: `bun (?:run )?test\S*`},
-	{name: "Deno", toolchain: "node", tests: `deno (?:task )?test\S*`},
 }
 
 // unsupportedTests returns the language whose tests a script runs, if no ecosystem knows the command.
 func unsupportedTests(e classify.Rewritten) language {
 	for _, l := range unsupported {
 		if slices.ContainsFunc(e.Kept, func(c classify.Statement) bool {
-			return c.Purpose >= tooling.Unclear && c.Runners == nil && l.tests.Between(`^(?:(?:\S*/)?(?:php[\d.]*|bundle exec|xvfb-run|time|env)(?: -\S+| \S+=\S*)* )*(?:\S*/)?`, `(?: |$)`).Match(c.Line)
+			return c.Purpose >= tooling.Unclear && c.Runners == nil && l.tests.Between(`^(?:(?:\S*/)?(?:xvfb-run|time|env)(?: -\S+| \S+=\S*)* )*(?:\S*/)?`, `(?: |$)`).Match(c.Line)
 		}) {
 			return l
 		}

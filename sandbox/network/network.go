@@ -101,6 +101,7 @@ func survey(config Config) (*host, error) {
 	}
 	h.carryConda()
 	h.carryGradle(mirrors)
+	h.carrySBT(mirrors)
 	h.carryCertificates()
 	h.allowHostsInUse()
 	return h, h.err

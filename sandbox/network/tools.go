@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/BurntSushi/toml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/sag/sag/internal/tomlfile"
 )
@@ -42,6 +43,26 @@ func (h forTools) ReadINI(files ...string) map[string]string {
 func (h forTools) ReadTOML(v any, files ...string) {
 	for _, file := range files {
 		if err := tomlfile.Decode(h.read(file), v); err != nil {
+			h.malformed(file, err)
+		}
+	}
+}
+
+func (h forTools) ReadYAML(v any, files ...string) {
+	for _, file := range files {
+		document := h.readYAML(file)
+		// A setting that was appended twice is no error to the tools that keep theirs so.
+		if root := document.Root; root != nil && root.Kind == yaml.MappingNode {
+			seen := map[string]bool{}
+			for i := len(root.Content) - 2; i >= 0; i -= 2 {
+				key := root.Content[i].Value
+				if seen[key] {
+					root.Content = slices.Delete(root.Content, i, i+2)
+				}
+				seen[key] = true
+			}
+		}
+		if err := document.Decode(v); err != nil {
 			h.malformed(file, err)
 		}
 	}

@@ -30,7 +30,8 @@ func (Ecosystem) Describe() tooling.Description {
 			Unsafe: `^(?:cmake|meson)|^ctest .*(?:-[SD]|--(?:script|build|overwrite))|^ninja .*-[tf]|^g?make (?:.* )?(?:-[a-z]*[toe]\b|--(?:touch|old|assume|eval))`,
 		},
 		Files: tooling.Files{
-			Code: strings.Fields(".cxx .hh .hxx .inl .ipp .S .lo .la"), Programs: `cc|c\+\+|gcc|g\+\+|clang(?:\+\+)?|ld`, Generated: `_build|builddir|cmake-build[\w-]*|build[_-][\w-]+|CMakeFiles|autom4te\.cache|\.deps|\.libs`,
+			OwnHarness: strings.Fields(".c .cc .cpp .cxx"),
+			Code:       strings.Fields(".cxx .hh .hxx .inl .ipp .S .lo .la"), Programs: `cc|c\+\+|gcc|g\+\+|clang(?:\+\+)?|ld`, Generated: `_build|builddir|cmake-build[\w-]*|build[_-][\w-]+|CMakeFiles|autom4te\.cache|\.deps|\.libs`,
 		},
 		Variables: tooling.Variables{
 			Steering: `(?:[AUTLM]|UB)SAN_OPTIONS|VALGRIND_OPTS|C_INCLUDE_PATH|CPLUS_INCLUDE_PATH|CCACHE_`,
@@ -55,21 +56,9 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "egor-tensin/setup-gcc", Apt: "'g++'"},
 			{Names: "egor-tensin/setup-clang", Apt: "'clang'", Env: map[string]string{"CC": "'clang'", "CXX": "'clang++'"}},
 			{Names: "threeal/ctest-action", Run: `format('ctest --test-dir {0} --output-on-failure {1}', inputs.test-dir || 'build', inputs.args)`},
-			{
-				Names: "threeal/cmake-action",
-				Run: `format('cmake -S {0} -B {1} $(for o in {2}; do echo "-D$o"; done) {3} && {4}', inputs.source-dir || '.', inputs.build-dir || format('{0}/build', inputs.source-dir || '.'), inputs.options, inputs.args, ` +
-					`inputs.run-build == 'false' && 'true' || format('cmake --build {0} {1}', inputs.build-dir || format('{0}/build', inputs.source-dir || '.'), inputs.build-args))`,
-			},
-			{
-				Names: "lukka/run-cmake",
-				Run: `inputs.workflowPreset && format('cmake --workflow --preset {0}', inputs.workflowPreset) || inputs.configurePreset && format('cmake --preset {0}{1}{2}', inputs.configurePreset, ` +
-					`inputs.buildPreset && format(' && cmake --build --preset {0}', inputs.buildPreset) || '', inputs.testPreset && format(' && ctest --preset {0}', inputs.testPreset) || '')`,
-			},
-			{
-				Names: "bsfishy/meson-build",
-				Run: `format('meson setup {0} {1} && meson {2} -C {0} {3}', inputs.directory || 'build', inputs.setup-options, ` +
-					`(inputs.action == 'test' || inputs.action == 'coverage') && 'test' || 'compile', inputs.options)`,
-			},
+			{Names: "threeal/cmake-action", Script: cmakeAction},
+			{Names: "lukka/run-cmake", Script: runCMake},
+			{Names: "bsfishy/meson-build", Script: mesonBuildAction},
 		},
 		Cells: tooling.Cells{
 			Subset:  `^ctest (?:.* )?(?:-[RLI]|--tests-regex|--label-regex)(?: |=|$)|^meson .* --suite(?: |=|$)| --gtest_filter`,

@@ -16,7 +16,7 @@ var locks = []string{"package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "p
 func (Ecosystem) Describe() tooling.Description {
 	return tooling.Description{
 		Toolchains: []tooling.Toolchain{
-			toolchain, manager("pnpm", "10", "pnpm", "pnpx"), manager("yarn", "1", "yarn", "yarnpkg"), tooling.Tool("bun", "bun", "bun", "bunx"), tooling.Tool("deno", "deno", "deno"),
+			toolchain, manager("pnpm", "10", "pnpm", "pnpx"), manager("yarn", "1", "yarn", "yarnpkg"),
 		},
 		Managers: []tooling.Manager{{Name: "npm", Spec: `(@\w[\w.-]*/)?\w[\w.-]*(@[\w^~<>=*][\w.^~<>=*| +-]*)?`, Toolchain: "node", Command: "npm install -g"}},
 		Runners:  runners(),
@@ -53,7 +53,7 @@ func (Ecosystem) Describe() tooling.Description {
 		},
 		Variables: tooling.Variables{
 			Certificates: []string{"NODE_EXTRA_CA_CERTS"},
-			Steering:     `COREPACK_|BUN_`, Mirrors: `(?:NPM_CONFIG|YARN)_REGISTRY|YARN_NPM_REGISTRY_SERVER`,
+			Steering:     `COREPACK_`, Mirrors: `(?:NPM_CONFIG|YARN)_REGISTRY|YARN_NPM_REGISTRY_SERVER`,
 			Harmless: map[string]tooling.Pattern{
 				"NODE_OPTIONS": `(--max-old-space-size=\d+|--openssl-legacy-provider| )*`, "npm_config_before": `[\dTZ:+-]+`, "npm_config_legacy_peer_deps": `true|false`,
 			},

@@ -62,21 +62,33 @@ func (n Ecosystem) Plan(p tooling.Project) ledger.Plan {
 	manager = cmp.Or(manager, tooling.Pattern(`^(?:pnpm|yarn)`).Find(lock), "npm")
 	plan, _ := n.Needs(p, manager)
 
-	var meta struct {
-		Main    any
-		Scripts map[string]any
-	}
-	if err := json.Unmarshal([]byte(p.Read("package.json")), &meta); err != nil {
+	if _, err := readManifest(p); err != nil {
 		plan.Notes = append(plan.Notes, p.Path("package.json")+" could not be read: "+err.Error()+".")
 	}
 	install := manager + " install"
 	if manager == "npm" && p.Has("package-lock.json", "npm-shrinkwrap.json") {
 		install = "npm ci"
 	}
-	plan.Steps = []ledger.Step{p.Step(ledger.RoleInstall, install, p.Source(cmp.Or(lock, "package.json")))}
+	plan.Steps = append([]ledger.Step{p.Step(ledger.RoleInstall, install, p.Source(cmp.Or(lock, "package.json")))}, ScriptSteps(p, manager)...)
+	return plan
+}
+
+type manifest struct {
+	Main    any
+	Scripts map[string]any
+}
+
+func readManifest(p tooling.Project) (meta manifest, err error) {
+	err = json.Unmarshal([]byte(p.Read("package.json")), &meta)
+	return meta, err
+}
+
+// ScriptSteps returns the steps in which a package manager runs the project's scripts that build and test.
+func ScriptSteps(p tooling.Project, manager string) (steps []ledger.Step) {
+	meta, _ := readManifest(p) // the package manager reports a broken one
 	script := func(role ledger.Role, name string) {
 		_, source := p.Find(`(?s)"scripts".*?("`+name+`")\s*:`, "package.json")
-		plan.Steps = append(plan.Steps, p.Step(role, manager+" run "+name, cmp.Or(source, p.Source("package.json"))))
+		steps = append(steps, p.Step(role, manager+" run "+name, cmp.Or(source, p.Source("package.json"))))
 	}
 	// Tests need a build only where the package's entry point is one of its products.
 	main, _ := meta.Main.(string)
@@ -89,7 +101,7 @@ func (n Ecosystem) Plan(p tooling.Project) ledger.Plan {
 			break
 		}
 	}
-	return plan
+	return steps
 }
 
 // Failures implements [tooling.Ecosystem].

@@ -20,6 +20,11 @@ func always(program tooling.Pattern) tooling.Rule {
 	return tooling.Rule{Program: program, Query: tooling.Help, Tests: tooling.Always}
 }
 
+// Runners names the test runners that a package's script may start.
+func Runners() []string {
+	return []string{"jest", "vitest", "mocha", "node:test", "tap", "ava", "jasmine", "uvu"}
+}
+
 func runners() []tooling.Runner {
 	return []tooling.Runner{
 		{
@@ -30,7 +35,7 @@ func runners() []tooling.Runner {
 				Skips: `^ ` + options + `(?:(?:` + ownCommands + `|(?:run )?` + tooling.Chores + `) |$)`,
 				Tests: tooling.First(options + `(?:t|it|cit|install-test|(?:run(?:-script)? (?:-\S+ )*)?(?:tests?|unit)(?:[:_-]\S+)?)`),
 			}},
-			Inspect: inspectScript, Prints: []string{"jest", "vitest", "mocha", "node:test", "tap", "ava", "jasmine", "uvu"},
+			Inspect: InspectScript, Prints: Runners(),
 		},
 		{
 			Name: "jest", Configuration: `jest\.(?:config|workspace|setup)\.\w+|__mocks__/.+|[^/]+\.snap`, Variables: `JEST`, Hooked: true, OwnNames: true,

@@ -23,8 +23,8 @@ func packageScripts(p tooling.Project) map[string]string {
 	return manifest.Scripts
 }
 
-// inspectScript looks into the script that a call of npm, pnpm or yarn runs, with its hooks.
-func inspectScript(c tooling.Command, call tooling.Call, d tooling.CommandInfo) tooling.CommandInfo {
+// InspectScript looks into the script of package.json that a package manager's call runs, with its hooks.
+func InspectScript(c tooling.Command, call tooling.Call, d tooling.CommandInfo) tooling.CommandInfo {
 	p := c.In(c.Path(call.Option("--prefix", "--cwd", "--dir", "-C")))
 	names := slices.DeleteFunc(call.Operands("-C --prefix --dir --cwd --filter -F --workspace"), func(word string) bool { return word == "run" || word == "run-script" })
 	var within tooling.CommandInfo

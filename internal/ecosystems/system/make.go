@@ -25,11 +25,10 @@ func inspectMake(c tooling.Command, call tooling.Call, d tooling.CommandInfo) to
 	programs := d.Programs
 	d = d.ForTask(call, targets, c.Within(p.Dir, lines...))
 	d.Programs = lists.AppendNew(slices.Clip(d.Programs), programs...)
-	// Where make is the build system, these run the tests. Their recipes are mostly generated, or start a program that the build makes.
-	if (d.Purpose == tooling.Unclear || d.Purpose == tooling.Builds) && slices.ContainsFunc(targets, gnuTests.Match) {
-		if slices.ContainsFunc(p.Set.Ecosystems, func(kind tooling.Ecosystem) bool { _, builds := kind.Needs(p, programs[0]); return builds }) {
-			d.Purpose = tooling.Tests
-		}
+	// Where make is the build system, the recipes are mostly generated, or start a program that the build makes. Only their names show tests.
+	tests := d.Purpose == tooling.Tests || (d.Purpose == tooling.Unclear || d.Purpose == tooling.Builds) && slices.ContainsFunc(targets, gnuTests.Match)
+	if tests && slices.ContainsFunc(p.Set.Ecosystems, func(kind tooling.Ecosystem) bool { _, builds := kind.Needs(p, programs[0]); return builds }) {
+		d.Purpose, d.Guessed = tooling.Tests, len(d.Runners) == 1
 	}
 	return d
 }

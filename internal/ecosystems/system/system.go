@@ -13,7 +13,7 @@ func Describe() tooling.Description {
 		Toolchains: []tooling.Toolchain{tooling.Tool("just", "just", "just")},
 		Packages: map[string]string{
 			"cc": "apt:gcc", "gcc": "apt:gcc", "g++": "apt:g++", "c++": "apt:g++", "gfortran": "apt:gfortran", "clang": "apt:clang", "make": "apt:make", "pkg-config": "apt:pkg-config",
-			"bison": "apt:bison", "flex": "apt:flex", "swig": "apt:swig", "nasm": "apt:nasm", "perl": "apt:perl", "ruby": "apt:ruby",
+			"bison": "apt:bison", "flex": "apt:flex", "swig": "apt:swig", "nasm": "apt:nasm", "perl": "apt:perl",
 			"unzip": "apt:unzip", "zip": "apt:zip", "xz": "apt:xz-utils", "bzip2": "apt:bzip2", "zstd": "apt:zstd", "curl": "apt:curl", "wget": "apt:wget", "rsync": "apt:rsync",
 			"jq": "apt:jq", "bc": "apt:bc", "file": "apt:file", "patch": "apt:patch", "less": "apt:less", "ps": "apt:procps", "lsof": "apt:lsof", "gpg": "apt:gnupg", "openssl": "apt:openssl",
 			"zsh": "apt:zsh", "fish": "apt:fish", "hg": "apt:mercurial", "svn": "apt:subversion", "sqlite3": "apt:sqlite3", "dot": "apt:graphviz", "pandoc": "apt:pandoc",
@@ -29,7 +29,6 @@ func Describe() tooling.Description {
 			{Program: `exec|time|nohup|nice|stdbuf|setsid|dbus-run-session|catchsegv`, Valued: "-n"},
 			{Program: `command`, Unless: "-v -V"},
 			{Program: `xargs`, Indirect: true},
-			{Program: `conda|mamba|micromamba|pixi`, Verbs: "run", Valued: "-n --name -p --prefix -e"},
 			{Program: `bash|sh|dash|zsh`, Valued: "-o -eo -euo -euxo", Unless: "-c"},
 		},
 		Commands: []tooling.CommandRule{
