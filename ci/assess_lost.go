@@ -12,16 +12,16 @@ type identity struct{ module, id string }
 
 // steered reports whether anything but the table of known failures has shaped the run.
 func (e *Evidence) steered() bool {
-	cells := 0
+	amendments := 0
 	for _, repair := range e.Repairs {
 		if repair.Signature == "" {
 			return true
 		}
-		if repair.Kind == ledger.RepairCell && repair.Problem == "" {
-			cells++
+		if (repair.Kind == ledger.RepairCell || repair.Kind == ledger.RepairStep) && repair.Problem == "" {
+			amendments++
 		}
 	}
-	return len(e.Amendments) > cells || slices.ContainsFunc(e.Passes(), func(p Pass) bool { return p.Touched > 0 }) ||
+	return len(e.Amendments) > amendments || slices.ContainsFunc(e.Passes(), func(p Pass) bool { return p.Touched > 0 }) ||
 		slices.ContainsFunc(e.Intended().Steps, func(s ledger.Step) bool { return s.Added })
 }
 

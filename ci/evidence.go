@@ -239,7 +239,7 @@ func (e *Evidence) repair(r Repair) {
 	if replaced := func(old Repair) bool { return replaces(&r.Repair, &old.Repair) }; slices.ContainsFunc(e.kept, replaced) {
 		e.kept = slices.DeleteFunc(slices.Clone(e.kept), replaced)
 	}
-	if r.Kind != ledger.RepairRetry && r.Kind != ledger.RepairCell {
+	if r.Kind != ledger.RepairRetry && r.Kind != ledger.RepairCell && r.Kind != ledger.RepairStep {
 		e.kept = append(e.kept, r)
 	}
 }

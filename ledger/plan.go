@@ -209,6 +209,8 @@ type Service struct {
 	LocalPort int               `json:"local_port,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
 	Volumes   []string          `json:"volumes,omitempty"`
+	// Aliases are further names for it.
+	Aliases []string `json:"aliases,omitempty"`
 	// Command replaces the image's arguments.
 	Command []string `json:"command,omitempty"`
 	// Mounts maps paths in the image to the files and folders of the checkout that it finds there, such as init scripts.
@@ -245,6 +247,7 @@ const (
 	RepairRetry     RepairKind = "retry"
 	RepairWrapper   RepairKind = "wrapper"
 	RepairCell      RepairKind = "cell"
+	RepairStep      RepairKind = "step"
 	RepairShell     RepairKind = "shell"
 	RepairFile      RepairKind = "file"
 )
@@ -275,6 +278,8 @@ type Repair struct {
 	Packages  []Package         `json:"packages,omitempty"`
 	Service   *Service          `json:"service,omitempty"`
 	Env       map[string]string `json:"env,omitempty"`
+	// Step is added to the plan, before the step that failed.
+	Step *Step `json:"step,omitempty"`
 	// Cell names the alternative plan to follow.
 	Cell    string `json:"cell,omitempty"`
 	Command string `json:"command,omitempty"`

@@ -36,10 +36,10 @@ func planCommand(a *app) *cobra.Command {
 			if err == nil {
 				plans, err = phases.SelectParts(plans, parts)
 			}
-			switch {
-			case err != nil:
+			if err != nil {
 				return fmt.Errorf("cannot plan %s: %w", repo.Title(), err)
-			case asTask:
+			}
+			if asTask {
 				task, notes, err := harvest.TaskOf(phases.MergeParts(plans)[0], repo)
 				if err != nil {
 					return err
@@ -48,10 +48,12 @@ func planCommand(a *app) *cobra.Command {
 					warn(note)
 				}
 				return cli.PrintJSON(os.Stdout, task)
-			case asJSON:
-				return cli.PrintJSON(os.Stdout, planner.NewOverview(plans))
 			}
-			_, err = fmt.Print(planner.NewOverview(plans).Text(repo))
+			overview := planner.NewOverview(plans)
+			if overview.ServiceChecks = config.CheckServices(cmd.Context(), plans); asJSON {
+				return cli.PrintJSON(os.Stdout, overview)
+			}
+			_, err = fmt.Print(overview.Text(repo))
 			return err
 		},
 	}

@@ -23,6 +23,9 @@ const (
 
 // A Classifier reads the commands of one repository. It keeps its answers, since the cells of a matrix ask the same questions.
 type Classifier struct {
+	// Containers, if set, is given what each command was taken for, and may know better of a call of docker.
+	Containers func(c tooling.Command, argv []string, info tooling.CommandInfo) tooling.CommandInfo
+
 	top tooling.Project
 	// workspace is the checkout's folder in the sandbox.
 	workspace string
@@ -60,6 +63,7 @@ type Statement struct {
 	tooling.CommandInfo
 	// Text is its source, without assignments and redirections.
 	Text  string
+	argv  []string
 	calls []tooling.Call
 	// stmt is the command itself; whole is the pipeline that it is part of, or else stmt. Both are nil if the script does not parse.
 	stmt, whole *syntax.Stmt
@@ -79,7 +83,7 @@ var unquote = strings.NewReplacer(`"`, "", "'", "", "\\\n", " ")
 func (k *Classifier) read(script, dir string, env map[string]string, depth int) (file *syntax.File, all []Statement) {
 	visit := func(c shell.Command) {
 		line := strings.Join(c.Argv, " ")
-		s := Statement{Text: c.Text, calls: callsOf(k.top.Set, c), stmt: c.Stmt, whole: c.Pipeline}
+		s := Statement{Text: c.Text, argv: c.Argv, calls: callsOf(k.top.Set, c), stmt: c.Stmt, whole: c.Pipeline}
 		s.Command = tooling.Command{
 			Project: k.top.In(dir), Env: c.Env, Line: strings.Join(strings.Fields(unquote.Replace(line[:min(len(line), tooling.MaxLine)])), " "),
 			Within: func(dir string, scripts ...string) tooling.CommandInfo { return k.within(dir, c.Env, depth+1, scripts) },
@@ -119,11 +123,13 @@ func (k *Classifier) within(dir string, env map[string]string, depth int, script
 }
 
 func (k *Classifier) classify(s Statement) tooling.CommandInfo {
-	key := [3]string{s.Dir, s.Line, s.Set.Selection(s.Env)}
+	key := [3]string{s.Dir, s.Line, s.Set.Selection(s.Env) + s.Env["COMPOSE_FILE"]}
 	d, ok := k.known[key]
 	if !ok {
 		k.known[key] = tooling.CommandInfo{Purpose: tooling.Unclear} // what a script that calls itself finds
-		d = k.examine(s.Command, s.calls)
+		if d = k.examine(s.Command, s.calls); k.Containers != nil {
+			d = k.Containers(s.Command, s.argv, d)
+		}
 		d.Uploads = d.Uploads || d.Purpose == tooling.Publishes
 		if d.Purpose == tooling.Tests && d.TestCommands == nil {
 			d.TestCommands = []tooling.TestCommand{{Dir: s.Dir, Line: s.Line}}

@@ -3,6 +3,7 @@
 package images
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -98,4 +99,17 @@ func SetPorts(service *ledger.Service, published, inner []int) {
 	if service.Port = inner[i]; published[i] != inner[i] {
 		service.LocalPort = published[i]
 	}
+}
+
+// Official returns a service whose image is a plain variant of an official one as a service of that.
+func Official(service ledger.Service) ledger.Service {
+	image, ok := Find(service.Image)
+	if name, _ := Split(service.Image); !ok || name == image.Server || image.Extension != "" {
+		return service
+	}
+	env := map[string]string{}
+	maps.Copy(env, image.Env)
+	maps.Copy(env, service.Env)
+	service.Image, service.Env = strings.TrimSuffix(image.Server+":"+image.Version, ":"), env
+	return service
 }

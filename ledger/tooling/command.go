@@ -65,6 +65,8 @@ type CommandInfo struct {
 	Provisions []string
 	// TestCommands has the innermost commands in it that run tests.
 	TestCommands []TestCommand
+	// Containers has the calls of docker in it.
+	Containers []ContainerCommand
 	// Uploads is set when something in it publishes, whatever else it does.
 	Uploads bool
 	// Guessed is set when only names suggest that it runs tests.
@@ -74,6 +76,15 @@ type CommandInfo struct {
 // A TestCommand is a command that runs tests, and its folder.
 type TestCommand struct{ Dir, Line string }
 
+// A ContainerCommand is a call of docker or of compose.
+type ContainerCommand struct {
+	// Words are joined by zero bytes. ComposeFile is the variable COMPOSE_FILE.
+	Dir, Words, ComposeFile string
+}
+
+// Argv returns the command's words.
+func (c ContainerCommand) Argv() []string { return strings.Split(c.Words, "\x00") }
+
 // Add takes in what a further command does.
 func (d *CommandInfo) Add(other CommandInfo) {
 	if other.Purpose == Tests {
@@ -82,12 +93,14 @@ func (d *CommandInfo) Add(other CommandInfo) {
 	d.Purpose, d.Uploads = max(d.Purpose, other.Purpose), d.Uploads || other.Uploads
 	d.Runners, d.Programs = lists.AppendNew(d.Runners, other.Runners...), lists.AppendNew(d.Programs, other.Programs...)
 	d.Provisions, d.TestCommands = lists.AppendNew(d.Provisions, other.Provisions...), lists.AppendNew(d.TestCommands, other.TestCommands...)
+	d.Containers = lists.AppendNew(d.Containers, other.Containers...)
 }
 
 // ForTask returns what a call does that runs the project's own tasks, as make and npm do, from
 // their names and from what their scripts do within.
 func (d CommandInfo) ForTask(call Call, names []string, within CommandInfo) CommandInfo {
 	d.Runners, d.Programs, d.Uploads, d.Provisions = lists.AppendNew(d.Runners, within.Runners...), within.Programs, within.Uploads, within.Provisions
+	d.Containers = within.Containers
 	switch named := PurposeOf(names...); {
 	case within.Purpose == Tests:
 		d.Purpose, d.Guessed, d.TestCommands = Tests, within.Guessed || named == Documents || named == Lints, within.TestCommands

@@ -242,9 +242,10 @@ func allowed(e *ci.Evidence, repair ledger.Repair) bool {
 
 // otherCell proposes the best cell that fits and has not been followed yet.
 func otherCell(e *ci.Evidence, cause string, fits func(ledger.Plan) bool) *ledger.Repair {
-	// An amendment other than a change of cell is another Actor's work.
+	// An amendment other than a change of cell or a known failure's step is another Actor's work.
 	changes := len(slices.DeleteFunc(slices.Clone(e.Repairs), func(r ci.Repair) bool { return r.Kind != ledger.RepairCell }))
-	if e.Draft == nil || e.Intended().Basis != ledger.BasisWorkflow || changes >= maxCellChanges || len(e.Amendments) > changes {
+	steps := len(slices.DeleteFunc(slices.Clone(e.Repairs), func(r ci.Repair) bool { return r.Kind != ledger.RepairStep }))
+	if e.Draft == nil || e.Intended().Basis != ledger.BasisWorkflow || changes >= maxCellChanges || len(e.Amendments) > changes+steps {
 		return nil
 	}
 	for i, plan := range e.Draft.Plans {

@@ -43,6 +43,7 @@ type draft struct {
 	inUse []ledger.Toolchain
 	// unversioned names the toolchains that were set up without a version, and get the project's own.
 	unversioned []string
+	containers  containers
 }
 
 var testStep = lazy.Compile(`(?i)^\W*(?:tests?|(?:run|execute)\b.*\btests?)\b|\btests\W*$`)
@@ -76,7 +77,6 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 	if cell.Container != "" {
 		d.depart("CI runs this job in the image %s; SAG uses its own sandbox", cell.Container)
 	}
-	d.serviceClients()
 	for _, want := range r.wants(cell) {
 		d.want(want, cell.Source)
 	}
@@ -93,6 +93,8 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 			d.documented, leftDocuments = d.documented || leftDocuments && reasons[i] == "", leftDocuments || onlyDocuments(edits[i])
 		}
 	}
+	d.finishContainers()
+	d.serviceClients()
 	if !runsTests(d.plan) {
 		d.obstacle = cmp.Or(d.obstacle, d.lost)
 	}
@@ -106,7 +108,7 @@ var variable = lazy.Compile(`\$\{?(\w+)\}?`)
 
 // edit rewrites a step's script. Cells of one job mostly share theirs.
 func (r *repository) edit(step pipeline.Step) classify.Rewritten {
-	key := [3]string{step.Cwd, step.Run, r.top.Set.Selection(step.Scope)}
+	key := [3]string{step.Cwd, step.Run, r.top.Set.Selection(step.Scope) + step.Scope["COMPOSE_FILE"]}
 	for _, found := range variable().FindAllStringSubmatch(step.Run, 64) {
 		key[2] += "\x00" + step.Scope[found[1]]
 	}
@@ -153,6 +155,7 @@ func (d *draft) variables(env map[string]string) map[string]string {
 // run adds a step that has a script, unless there is a reason to leave it out.
 func (d *draft) run(step pipeline.Step, e classify.Rewritten, reason string, afterTests bool) {
 	if !afterTests || reason == "" {
+		d.startServices(step, e)
 		for _, c := range slices.Concat(e.Removed, e.Kept) {
 			if c.Purpose == tooling.Provides || reason == "" && c.Purpose.Reason() == "" {
 				for _, line := range lists.AppendNew([]string{c.Line}, c.Provisions...) {
@@ -193,6 +196,7 @@ func (d *draft) run(step pipeline.Step, e classify.Rewritten, reason string, aft
 	if step.Shell != "" {
 		d.depart("The step at %s was written for %s and runs in bash", step.Source, step.Shell)
 	}
+	d.standInForDocker(step, e)
 	planned := ledger.Step{
 		ID: step.ID, Name: step.Name, Role: ledger.RoleInstall, Command: e.Text, Pipefail: step.Pipefail, Cwd: step.Cwd,
 		Env: d.variables(step.Env), Source: step.Source, Runners: e.Runners, Toolchains: d.inUse,
@@ -205,7 +209,7 @@ func (d *draft) run(step pipeline.Step, e classify.Rewritten, reason string, aft
 		planned.Role = ledger.RoleBuild
 	}
 	if step.Optional && e.Purpose != tooling.Tests {
-		planned.Command = "trap 'exit 0' EXIT # continue-on-error\n" + planned.Command
+		planned.Command = optional + planned.Command
 	}
 	d.plan.Steps = append(d.plan.Steps, planned)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/internal/images"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases/ecosystem"
@@ -14,6 +15,7 @@ import (
 // Complete fills in a plan whose steps someone else wrote: the runners that they start, their
 // ecosystems, the system packages that they install, and the toolchains that they need. A version
 // that the plan does not give comes from the version files, else the workflows, else the manifests.
+// A service gets what an environment file has no key for from the one of its name and image there.
 // The commands stay as they are.
 func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) ledger.Plan {
 	d := &draft{repository: newRepository(fsys, repo, ecosystems, readers...), plan: plan}
@@ -42,6 +44,7 @@ func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems [
 	if plans, err := Plan(fsys, repo, ecosystems, readers...); err == nil {
 		// The main part comes last, so that its versions win.
 		for _, part := range slices.Backward(ledger.Parts(plans)) {
+			d.completeServices(part[0].Services)
 			if part[0].Basis == ledger.BasisWorkflow {
 				own = append(own, part[0].Toolchains...)
 			}
@@ -58,4 +61,16 @@ func Complete(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems [
 		}
 	}
 	return d.plan
+}
+
+func (d *draft) completeServices(declared []ledger.Service) {
+	d.plan.Services = slices.Clone(d.plan.Services)
+	for i := range d.plan.Services {
+		s := &d.plan.Services[i]
+		for _, other := range declared {
+			if other.Name == s.Name && images.Official(other).Image == images.Official(*s).Image && other.Port == s.Port {
+				s.LocalPort, s.Aliases, s.Command, s.Mounts, s.Entered = other.LocalPort, other.Aliases, other.Command, other.Mounts, other.Entered
+			}
+		}
+	}
 }

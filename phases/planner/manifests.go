@@ -131,6 +131,7 @@ func (r *repository) fromProject(p project) *draft {
 		step.Runners = lists.AppendNew(step.Runners, e.Runners...)
 		d.plan.Steps = append(d.plan.Steps, step)
 	}
+	d.completeApp()
 	return d
 }
 

@@ -16,6 +16,8 @@ import (
 type Overview struct {
 	ledger.Plan
 	OtherCells []string `json:"other_cells,omitempty"`
+	// ServiceChecks has sentences on the services that cannot start as they are described. The caller, who knows the machine, sets it.
+	ServiceChecks []string `json:"service_checks,omitempty"`
 	// Parts has the overview of each part, the first included, where there are several.
 	Parts []Overview `json:"parts,omitempty"`
 }
@@ -75,6 +77,7 @@ func (o Overview) Text(repo ledger.Repository) string {
 			leftOut = append(leftOut, lines...)
 		}
 	}
+	out.section("Services on this machine", o.ServiceChecks)
 	out.section("Tests that will not run", notRun)
 	out.section("Left out", leftOut)
 	out.section("Differs from CI", departures)

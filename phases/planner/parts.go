@@ -284,7 +284,9 @@ func (d *draft) label(all []*draft) string {
 
 // plans returns each part's plan, followed by those of the cells that run the same tests on other toolchains.
 func (v *division) plans(drafts []*draft) (all []ledger.Plan) {
+	engineTests := v.engineTests()
 	for i, part := range v.parts {
+		needEngine := part.nameEngineTests(engineTests)
 		plans := []ledger.Plan{part.plan}
 		for _, d := range drafts {
 			if len(plans) > maxRunnersUp || d.cost > part.cost+maxGap || part.project != nil {
@@ -303,6 +305,7 @@ func (v *division) plans(drafts []*draft) (all []ledger.Plan) {
 		}
 		for _, plan := range plans {
 			plan.Part, plan.Alternatives = part.plan.Part, part.plan.Alternatives
+			plan.LeftOut = append(slices.Clip(plan.LeftOut), needEngine...)
 			if i == 0 {
 				// A step that is named for its tests is not listed again among the chores.
 				plan.LeftOut = slices.Concat(slices.DeleteFunc(slices.Clone(plan.LeftOut), func(own ledger.Omission) bool {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/classify"
+	"github.com/sag/sag/internal/compose"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases/ecosystem"
@@ -38,6 +39,7 @@ type repository struct {
 	edits    map[[3]string]classify.Rewritten
 	needs    map[[3]string]*ledger.Plan
 	selected map[tooling.TestCommand][]selection
+	composed map[string]func() (compose.Project, error)
 }
 
 func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, readers ...pipeline.Reader) *repository {
@@ -46,11 +48,14 @@ func newRepository(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ec
 	}
 	workspace := path.Join(sandbox.Root, repo.Name)
 	top := tooling.Project{FS: fsys, Dir: ".", Date: repo.CommitTime, Set: ecosystem.NewSet(ecosystems)}.Cached()
-	return &repository{
+	r := &repository{
 		top: top, commands: classify.New(top, workspace),
 		readers: readers, checkout: pipeline.Checkout{FS: fsys, Repository: repo, Workspace: workspace, Ecosystems: top.Set},
 		edits: map[[3]string]classify.Rewritten{}, needs: map[[3]string]*ledger.Plan{}, selected: map[tooling.TestCommand][]selection{},
+		composed: map[string]func() (compose.Project, error){},
 	}
+	r.commands.Containers = r.classifyContainers
+	return r
 }
 
 // Plan reads a repository and returns the plans of its parts, the main part first. Each part has its best

@@ -53,8 +53,17 @@ func describe(plans []ledger.Plan, err error) string {
 	}
 	for _, s := range plan.Services {
 		add("service %s %s %d:%d %v", s.Name, s.Image, s.LocalPort, s.Port, s.Env)
+		if s.Command != nil || s.Mounts != nil || s.Aliases != nil {
+			add("\t%q %v %v", s.Command, s.Mounts, s.Aliases)
+		}
+	}
+	if plan.Basis == ledger.BasisManifests && len(plan.Env) > 0 {
+		add("variables %v", plan.Env)
 	}
 	for _, s := range plan.Steps {
+		if s.ID == "stand-in-for-docker" {
+			s.Command = "(tested by running it)"
+		}
 		add("%s (%s) in %s from %s %v %v\n\t%s", s.ID, s.Role, s.Cwd, filepath.Base(s.Source), s.Runners, s.Toolchains, strings.ReplaceAll(s.Command, "\n", "\n\t"))
 	}
 	for _, o := range plan.LeftOut {

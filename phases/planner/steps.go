@@ -37,13 +37,13 @@ func startsContainers(e classify.Rewritten) bool {
 
 // impossibleBecause says why a step cannot run, or returns "".
 func (d *draft) impossibleBecause(step pipeline.Step, e classify.Rewritten) string {
-	switch language := d.lacking(e); {
+	switch language, containers := d.lacking(e), d.containerProblem(step, e); {
 	case e.Uploads:
 		return "a command that builds or tests also publishes"
 	case !fs.ValidPath(step.Cwd):
 		return "a step runs outside the checkout"
-	case startsContainers(e):
-		return "it starts containers of its own"
+	case containers != "":
+		return containers
 	case language.name != "":
 		return language.reason()
 	case len(step.Unknown) > 0 && e.Purpose == tooling.Tests:

@@ -3,6 +3,7 @@ package recipe
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -71,7 +72,19 @@ func (r *Recipe) compose() []byte {
 			// Compose would read a dollar sign as a variable of the host's.
 			env[name], entry["environment"] = strings.ReplaceAll(value, "$", "$$"), env
 		}
-		services[service.Name], hosts = entry, append(hosts, service.Name+":127.0.0.1")
+		var command, volumes []string
+		for _, word := range service.Command {
+			command = append(command, strings.ReplaceAll(word, "$", "$$"))
+			entry["command"] = command
+		}
+		for _, target := range slices.Sorted(maps.Keys(service.Mounts)) {
+			volumes = append(volumes, strings.ReplaceAll("../"+service.Mounts[target]+":"+target+":ro", "$", "$$"))
+			entry["volumes"] = volumes
+		}
+		for _, name := range append([]string{service.Name}, service.Aliases...) {
+			hosts = append(hosts, name+":127.0.0.1")
+		}
+		services[service.Name] = entry
 	}
 	services["workspace"] = object{
 		"build": ".", "command": "sleep infinity", "extra_hosts": hosts, "volumes": []string{"..:" + phases.CheckoutPath(r.Repository)},

@@ -15,6 +15,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/sag/sag/internal/builtin"
+	"github.com/sag/sag/internal/images"
 	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
@@ -215,6 +216,7 @@ func (r *Recipe) Environment() (*Environment, error) {
 		if e.Services == nil {
 			e.Services = map[string]Service{}
 		}
+		s = images.Official(s)
 		e.Services[s.Name] = Service{Image: s.Image, Port: s.Port, Env: s.Env, Volumes: s.Volumes}
 	}
 	for _, t := range r.needs.Terminals {

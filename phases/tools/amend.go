@@ -41,6 +41,9 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 		return phases.Result{}, err
 	}
 	e := run.Evidence()
+	if args.Step != nil && repair.Signature != "" {
+		return addKnownStep(run, repair, *args.Step)
+	}
 	if args.Step != nil {
 		amendment, err := amendStep(run.Ecosystems(), e, run.Source().FS(), *args.Step)
 		if err != nil {
@@ -66,6 +69,21 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 		return phases.Result{}, err
 	}
 	return restart(ctx, run, succeeded(what, planLines(run.Evidence())...), args.Reason)
+}
+
+// addKnownStep adds a step from the table of known failures. It is the project's own command, and no Actor's.
+func addKnownStep(run *phases.Run, repair ledger.Repair, args stepArgs) (phases.Result, error) {
+	e := run.Evidence()
+	step := ledger.Step{
+		ID: repair.Signature, Role: ledger.RoleInstall, Command: args.Command, Cwd: args.Cwd, Source: "the repair " + repair.Signature, Testless: true,
+	}
+	amendment := &ledger.PlanAmended{Plan: *e.Plan, What: "added the step " + step.ID, Reason: repair.Reason}
+	amendment.Plan.Steps = slices.Insert(slices.Clone(e.Plan.Steps), insertionPoint(e, step.Role), step)
+	repair.Kind, repair.Step = ledger.RepairStep, &step
+	if err := run.Record(&ledger.Repaired{Repair: repair}, amendment); err != nil {
+		return phases.Result{}, err
+	}
+	return succeeded(amendment.What, planLines(run.Evidence())...), nil
 }
 
 // amendStep returns the plan with one step added, rewritten or removed.

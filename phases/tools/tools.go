@@ -68,6 +68,8 @@ func RepairCall(repair ledger.Repair) phases.Call {
 	switch repair.Kind {
 	case ledger.RepairCell:
 		args.Action, args.Cell = "amend", repair.Cell
+	case ledger.RepairStep:
+		args.Action, args.Step = "amend", &stepArgs{Command: repair.Step.Command, Cwd: repair.Step.Cwd}
 	case ledger.RepairRetry:
 		args.Action = "retry"
 	}

@@ -57,7 +57,7 @@ func (p process) listens() int { return cmp.Or(p.LocalPort, p.Port) }
 // address returns what the service's name stands for. If its port is not the one on localhost, that is a relay's address.
 func (p process) address() netip.Addr {
 	if p.listens() == p.Port {
-		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		return localhost
 	}
 	sum := crc32.ChecksumIEEE([]byte(p.Name))
 	return netip.AddrFrom4([4]byte{127, byte(64 + sum>>16%128), byte(sum >> 8), byte(1 + sum%254)})
@@ -82,10 +82,8 @@ func (h Host) startProcess(ctx context.Context, p process, running bool) (Starte
 			return Started{}, err
 		}
 	}
-	if namer, ok := h.Workspace.(sandbox.HostNamer); ok && p.Name != "localhost" {
-		if err := namer.AddHostName(ctx, p.Name, p.address()); err != nil {
-			return Started{}, err
-		}
+	if err := h.addNames(ctx, p.address(), append([]string{p.Name}, p.Aliases...)); err != nil {
+		return Started{}, err
 	}
 	env := map[string]string{}
 	for key, value := range p.Env {
@@ -132,7 +130,10 @@ func (p process) terminal(variables, env map[string]string) (ledger.Terminal, er
 	library += p.server.library()
 	command := library + `mkdir -p "$sockets"; printf %s ` + shell.Quote(exports+library+`cd "$OLDPWD"; "$@"`) + " >exec\n"
 	if p.listens() != p.Port {
-		command += strings.TrimSpace(shell.Line("perl", "-e", relayScript, p.address().String(), strconv.Itoa(p.Port), strconv.Itoa(p.listens()))) + " &\n"
+		// The server's own clients take the port on which it listens.
+		for _, port := range []int{p.Port, p.listens()} {
+			command += strings.TrimSpace(shell.Line("perl", "-e", relayScript, p.address().String(), strconv.Itoa(port), strconv.Itoa(p.listens()))) + " &\n"
+		}
 	}
 	return ledger.Terminal{
 		Name: supervised + p.Name, Command: command + shell.Line(words...), Port: p.listens(), Ready: library + "ready", Restart: "never",

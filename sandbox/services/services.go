@@ -12,7 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -80,11 +80,8 @@ func asProcess(service ledger.Service, allowed []string) (process, error) {
 	case min(service.Port, service.LocalPort) < 0 || max(service.Port, service.LocalPort) > 65535:
 		return process{}, fmt.Errorf("its ports, %d and %d, must be from 0 to 65535", service.Port, service.LocalPort)
 	}
-	env := map[string]string{}
-	maps.Copy(env, image.Env)
-	maps.Copy(env, service.Env)
 	p := process{service, image, servers[image.Server]}
-	p.Env, p.Port = env, cmp.Or(service.Port, image.Port)
+	p.Env, p.Port = images.Official(service).Env, cmp.Or(service.Port, image.Port)
 	// Only root could listen on a low port.
 	if p.listens() < 1024 {
 		return process{}, fmt.Errorf("its port, %d, is below 1024 and needs a container", p.listens())
@@ -111,7 +108,19 @@ func (h Host) Start(ctx context.Context, service ledger.Service) (Started, error
 	}
 	image, _ := images.Find(service.Image)
 	service.Port = cmp.Or(service.Port, image.Port)
-	return Started{}, h.startContainer(ctx, engine, service)
+	// A container's aliases lead to its port of localhost.
+	return Started{}, errors.Join(h.startContainer(ctx, engine, service), h.addNames(ctx, localhost, service.Aliases))
+}
+
+var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+
+func (h Host) addNames(ctx context.Context, address netip.Addr, names []string) (err error) {
+	if namer, ok := h.Workspace.(sandbox.HostNamer); ok {
+		for _, name := range names {
+			err = errors.Join(err, namer.AddHostName(ctx, name, address))
+		}
+	}
+	return err
 }
 
 func (h Host) processes(ctx context.Context) (map[string]bool, error) {

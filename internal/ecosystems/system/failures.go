@@ -10,7 +10,7 @@ import (
 
 // Failures returns the failures that are no ecosystem's own. They are looked for after those.
 func Failures() []tooling.Failure {
-	return []tooling.Failure{
+	return append([]tooling.Failure{
 		{
 			Name: "disk-full", Signatures: []string{`No space left on device`, `ENOSPC: no space`}, Outside: true,
 			Cause: "The disk is full", Next: "Free some space, for example with `sag prune`, and run again.",
@@ -89,14 +89,14 @@ func Failures() []tooling.Failure {
 			Next:       "The step's output (`sag inspect`) shows what asked for it. Run where the internet is open, or name a proxy (see docs/networks.md).",
 		},
 		{
-			Name: "needs-docker", Signatures: []string{`Could not find a valid Docker environment`, `Cannot connect to the Docker daemon`}, Outside: true,
+			Name: "needs-docker", Signatures: []string{`Could not find a valid Docker environment`, `Cannot connect to the Docker daemon`, `docker(?:-compose)?: (?:command )?not found`, `Error while fetching server API version`, `Could not find a working container runtime`}, Outside: true,
 			Cause: "The tests start containers, and the sandbox gives them no Docker engine", Next: "Pin steps that need none with --acceptance-task-file.",
 		},
 		{
 			Name: "killed", Signatures: []string{`: line \d+: +\d+ Killed`, `signal: killed`, `signal: 9, SIGKILL`, `Process Exit Code: 137`, `exit value 137`, `daemon disappeared unexpectedly`}, Outside: true,
 			Cause: "A process was killed, most likely for lack of memory", Next: "Raise SAG_MEMORY, or run on a larger machine.",
 		},
-	}
+	}, appFailures()...)
 }
 
 // libraries has, for each Debian package, the headers, libraries and pkg-config names that it provides.
