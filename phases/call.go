@@ -48,6 +48,7 @@ func (r *Run) call(ctx context.Context, call Call) (Result, error) {
 	}
 	if !slices.Contains(ownTools, call.Tool) {
 		r.calls.Add(1)
+		r.unattended.Store(nil)
 	}
 	i := slices.IndexFunc(r.specs, func(spec ToolSpec) bool { return spec.Name == call.Tool })
 	var refusal Result

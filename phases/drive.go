@@ -3,6 +3,7 @@ package phases
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/sag/sag/ledger"
 )
@@ -40,6 +41,8 @@ func drive(ctx context.Context, run *Run, actors []Actor) error {
 	defer cancel()
 	defer context.AfterFunc(run.ctx, cancel)()
 
+	defer run.unattended.Store(nil)
+
 	var results []Result
 	moves := make([]Move, len(actors))
 	for current, idle := 0, 0; !run.partOver(); {
@@ -57,6 +60,11 @@ func drive(ctx context.Context, run *Run, actors []Actor) error {
 			return err
 		}
 		actor := actors[current]
+		if _, stateless := actor.(StatelessActor); stateless {
+			run.unattended.CompareAndSwap(nil, new(time.Now()))
+		} else {
+			run.unattended.Store(nil)
+		}
 		move, err := actor.Next(ctx, run, results)
 		if err != nil {
 			return cmp.Or(context.Cause(run.ctx), err)

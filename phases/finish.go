@@ -92,6 +92,7 @@ func (r *Run) stop(cause error) error {
 		}
 		r.job = nil
 	}
+	r.stopPrefetch()
 	if cause == nil && !r.over() {
 		cause = unseen
 	}

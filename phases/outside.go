@@ -27,6 +27,10 @@ func (r *Run) inspect(ctx context.Context) (shared func(step string) error, err 
 		}
 		return r.Record(&ledger.ChangedOutside{Step: step, Changes: changes})
 	}
+	// The listing that was made a moment ago will do, if only SAG's own commands can have run since.
+	if alone := r.unattended.Load(); alone != nil && (r.config.LastVisit == nil || r.config.LastVisit().Before(*alone)) {
+		r.taker.Undisturbed(*alone)
+	}
 	changes, since, err := r.taker.Inspect(ctx, len(e.Intended().Terminals) > 0)
 	if err != nil {
 		return nil, err

@@ -22,6 +22,9 @@ func (r *Run) CheckOut(ctx context.Context) error {
 	if e.Pass.Checkout != nil {
 		return nil
 	}
+	if r.config.Fork == nil { // which has its toolchains
+		r.prefetch()
+	}
 	repo := r.config.Source.Repository()
 	taker, checkout, inherited, err := r.bringIn(ctx, e)
 	if err != nil {
@@ -67,7 +70,7 @@ func (r *Run) Provide(ctx context.Context, lack ci.Lack) (*ledger.Provisioned, e
 	switch {
 	case lack.Toolchain != nil:
 		var installed ledger.Installation
-		installed, failure = r.catalog().Provide(ctx, r.Workspace(), lack.Toolchain.Wanted, r.config.Log)
+		installed, failure = r.provideToolchain(ctx, lack.Toolchain.Wanted)
 		installed.Wanted, got.Toolchain = lack.Toolchain.Wanted, &installed
 	case lack.Service != nil:
 		host := Services(r.Workspace(), r.Evidence(), r.config.ServiceImages)
@@ -140,6 +143,7 @@ func (r *Run) Restart(_ context.Context, reason string) error {
 }
 
 func (r *Run) renew(ctx context.Context) error {
+	r.stopPrefetch()
 	r.taker, r.activated, r.mirrored, r.started = nil, activation{}, mirror{}, map[string]bool{}
 	if r.config.Renew == nil {
 		if err := (services.Host{Workspace: r.Workspace()}).StopAll(ctx); err != nil {

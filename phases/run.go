@@ -42,15 +42,18 @@ type Run struct {
 	blocked *ledger.RunEnded
 	shared  *sharedSetUp
 
-	// These five belong to the current workspace, and to whoever works in it.
-	taker     *receipt.Taker
-	activated activation
-	mirrored  mirror
-	started   map[string]bool
-	idleSince time.Time
+	// These belong to the current workspace, and to whoever works in it.
+	taker      *receipt.Taker
+	activated  activation
+	mirrored   mirror
+	started    map[string]bool
+	idleSince  time.Time
+	prefetched []*prefetch
 
 	// calls counts the calls of an embedder's tools, which may write to the workspace while a step runs.
 	calls atomic.Int64
+	// unattended is since when Drive has made only a StatelessActor's calls, or nil.
+	unattended atomic.Pointer[time.Time]
 
 	mu        sync.Mutex
 	workspace sandbox.Workspace

@@ -18,7 +18,8 @@ import (
 )
 
 // A sharedSetUp is the first steps of several parts, where they are the same. The first of those
-// parts runs them, and the others start from a copy of its workspace.
+// parts runs them, and the others start from a copy of its workspace: the archive that snapshots
+// fall back on, since the first stays open, and each part keeps its own dependency cache.
 type sharedSetUp struct {
 	leader *Run
 	steps  int
@@ -133,8 +134,7 @@ func (s *sharedSetUp) copy(ctx context.Context, receipts []ci.Receipt) {
 	}
 	// Where an open file can be removed, not even a kill leaves it behind.
 	_ = os.Remove(archive.Name())
-	const pack = `state=$1; shift; find "$@" -mindepth 1 -maxdepth 1 ! -path "$state" -print0 | tar -c -P --format=posix --null -T -`
-	if s.archive = archive; sandbox.Run(ctx, ws, sandbox.Command{Argv: append([]string{"sh", "-c", pack, "sh", sandbox.State}, copiedFolders...), Stdout: archive}) == nil {
+	if s.archive = archive; sandbox.Pack(ctx, ws, archive) == nil {
 		s.receipts = receipts
 	}
 }
@@ -151,10 +151,10 @@ func (r *Run) adopt(ctx context.Context, shared *sharedSetUp) error {
 	}
 	call := Call{Actor: "engine", Tool: "build", Arguments: "{}", Planned: true}
 	_, err := r.takeTurn(call, "copy the set-up of "+shared.leader.part, func() (Result, error) {
-		const unpack = `chmod -R u+rwX "$@" 2>/dev/null; find "$@" -mindepth 1 -delete && tar -x -P -p --no-same-owner --delay-directory-restore`
-		err := sandbox.Run(ctx, r.Workspace(), sandbox.Command{
-			Argv: append([]string{"sh", "-c", unpack, "sh"}, copiedFolders...), Stdin: io.NewSectionReader(shared.archive, 0, 1<<62),
-		})
+		err := sandbox.Unpack(ctx, r.Workspace(), io.NewSectionReader(shared.archive, 0, 1<<62))
+		if err == nil { // The leader's copies of the record are not this part's.
+			err = sandbox.Run(ctx, r.Workspace(), sandbox.Command{Argv: []string{"rm", "-rf", sandbox.State}})
+		}
 		if _, failed := errors.AsType[*sandbox.ExitError](err); failed && !diskFull(err) {
 			return Result{Summary: err.Error()}, r.Restart(ctx, "the set-up of "+shared.leader.part+" could not be copied")
 		}

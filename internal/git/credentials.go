@@ -58,12 +58,12 @@ const maxScan = 1 << 20
 var scanBuffers = sync.Pool{New: func() any { return new([maxScan]byte) }}
 
 // holdsCredentials reports whether an untracked file must stay on the host. name is its place in
-// the tree, and file its place on the host, or empty if it is no regular file.
+// the tree, and read returns its text, or is nil if it is no regular file.
 //
 // In a folder without commits nothing is tracked, so there a test's code always enters, and the
 // keys and passwords in its folders count as fixtures. What a provider has issued does not.
 // The variables of its tests, as in .env.test, are judged by their content.
-func holdsCredentials(name, file string, uncommitted bool) bool {
+func holdsCredentials(name string, read func() []byte, uncommitted bool) bool {
 	name = strings.ToLower(name)
 	for _, ending := range backupEndings {
 		if path.Base(name) != ending {
@@ -71,16 +71,21 @@ func holdsCredentials(name, file string, uncommitted bool) bool {
 		}
 	}
 	parts, base := strings.Split(name, "/"), path.Base(name)
-	isTemplate := template.MatchString(base)
 	inPackage := slices.ContainsFunc(parts, func(part string) bool { return slices.Contains(packageFolders, part) })
+	isCredentialName := matchesAny(credentialNames, parts...)
+	// Most files need none of the patterns below, which take longer than reading them.
+	if !isCredentialName && (inPackage || read == nil || !hasMark(read())) {
+		return false
+	}
+	isTemplate := template.MatchString(base)
 	isFixture := inPackage || uncommitted && fixture.MatchString(name)
 	isTestSettings := uncommitted && !inPackage && dotenv.MatchString(base) && !strings.HasSuffix(base, ".local") && (isFixture || forTests.MatchString(base))
 	switch {
 	case isTestSettings && !isTemplate && !matchesAny(credentialNames, parts[:len(parts)-1]...):
-		return file == "" || secretSearch{keys: true, passwords: true, placeholders: true}.inFile(file)
-	case !isTemplate && strings.Contains("/"+name, "/.env"), !isTemplate && !isFixture && matchesAny(credentialNames, parts...):
+		return read == nil || secretSearch{keys: true, passwords: true, placeholders: true}.finds(read())
+	case !isTemplate && strings.Contains("/"+name, "/.env"), !isTemplate && !isFixture && isCredentialName:
 		return true
-	case inPackage || file == "" || uncommitted && testCode.MatchString(base):
+	case inPackage || read == nil || uncommitted && testCode.MatchString(base):
 		return false
 	}
 	search := secretSearch{keys: !isFixture, placeholders: isTemplate || isFixture || prose.MatchString(base)}
@@ -89,13 +94,7 @@ func holdsCredentials(name, file string, uncommitted bool) bool {
 		search.passwords = isSettings
 		search.weakPasswords = isSettings && !strings.HasSuffix(base, ".sh") && matchesAny(loginNames, base)
 	}
-	return search.inFile(file)
-}
-
-func (s secretSearch) inFile(file string) bool {
-	buffer := scanBuffers.Get().(*[maxScan]byte)
-	defer scanBuffers.Put(buffer)
-	return s.finds(readText(file, buffer[:]))
+	return search.finds(read())
 }
 
 // HeldBackTests returns the untracked files that were held back and may hold tests.
@@ -135,25 +134,29 @@ func matchesAny(patterns []string, names ...string) bool {
 	return false
 }
 
-// readText returns the start of a file, or nothing if it is binary. A file that cannot be read cannot be copied either.
-func readText(file string, buffer []byte) []byte {
+// probe is how much of a file tells whether it is binary, as in git.
+const probe = 8000
+
+// readText returns the start of a file, or nothing if it is binary, and the first bytes as they
+// are. A file that cannot be read cannot be copied either.
+func readText(file string, buffer []byte) (text, start []byte) {
 	f, err := os.OpenFile(file, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return nil
+		return nil, nil
 	}
 	defer f.Close()
-	const probe = 8000 // as in git
 	n, _ := io.ReadAtLeast(f, buffer[:probe], 1)
-	isUTF16 := bytes.HasPrefix(buffer[:n], []byte("\xff\xfe")) || bytes.HasPrefix(buffer[:n], []byte("\xfe\xff"))
-	if !isUTF16 && bytes.IndexByte(buffer[:n], 0) >= 0 {
-		return nil
+	start = buffer[:n]
+	isUTF16 := bytes.HasPrefix(start, []byte("\xff\xfe")) || bytes.HasPrefix(start, []byte("\xfe\xff"))
+	if !isUTF16 && bytes.IndexByte(start, 0) >= 0 {
+		return nil, start
 	}
 	if n == probe {
 		more, _ := io.ReadFull(f, buffer[n:])
 		n += more
 	}
 	if isUTF16 { // Credentials are ASCII.
-		return bytes.ReplaceAll(buffer[:n], []byte{0}, nil)
+		return bytes.ReplaceAll(buffer[:n], []byte{0}, nil), start
 	}
-	return buffer[:n]
+	return buffer[:n], start
 }

@@ -82,6 +82,17 @@ var marksByStart = sync.OnceValues(func() (starts *[1 << 15]bool, marks map[uint
 func roll(hash uint, c byte) uint { return (hash<<5 | uint(c&31)) & (1<<15 - 1) }
 
 func (s secretSearch) finds(text []byte) bool {
+	return anyMark(text, func(m mark, before, rest []byte) bool {
+		wanted := m.rule.kind == providerToken || m.rule.kind == privateKey && s.keys || m.rule.kind == password && s.passwords
+		return wanted && s.accepts(m, before, rest)
+	})
+}
+
+// hasMark reports whether any search could find something.
+func hasMark(text []byte) bool { return anyMark(text, func(mark, []byte, []byte) bool { return true }) }
+
+// anyMark reports whether accept is true of a mark that stands in the text.
+func anyMark(text []byte, accept func(m mark, before, rest []byte) bool) bool {
 	starts, marks := marksByStart()
 	var hash uint
 	for i, c := range text {
@@ -90,8 +101,7 @@ func (s secretSearch) finds(text []byte) bool {
 		}
 		before, rest := text[max(i-22, 0):i-2], text[i-2:min(i+400, len(text))]
 		for _, m := range marks[hash] {
-			wanted := m.rule.kind == providerToken || m.rule.kind == privateKey && s.keys || m.rule.kind == password && s.passwords
-			if wanted && len(rest) >= len(m.text) && bytes.EqualFold(rest[:len(m.text)], []byte(m.text)) && s.accepts(m, before, rest) {
+			if len(rest) >= len(m.text) && bytes.EqualFold(rest[:len(m.text)], []byte(m.text)) && accept(m, before, rest) {
 				return true
 			}
 		}

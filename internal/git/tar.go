@@ -3,6 +3,7 @@ package git
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -155,7 +156,9 @@ func (a *archive) addSiblings(ctx context.Context, root *os.Root, dir string, fi
 	}
 	defer folder.Close()
 	for _, f := range files {
-		if f.mode.IsRegular() {
+		if content := f.takeContent(); content != nil && f.mode.IsRegular() {
+			err = a.add(tar.Header{Name: f.tree.at + f.name, Mode: int64(f.mode), Size: f.size, ModTime: f.modTime}, bytes.NewReader(*content))
+		} else if f.mode.IsRegular() {
 			err = a.addFile(f.tree.at+f.name, f.mode, folder, f.Name())
 		} else if target, gone := f.target(); gone == nil {
 			err = a.add(tar.Header{Name: f.tree.at + f.name, Mode: 0o777, Linkname: target, ModTime: f.modTime}, nil)

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sag/sag/internal/text"
@@ -59,6 +60,16 @@ type file struct {
 	size    int64
 	modTime time.Time
 	object  string
+	// read may hold the content that Fetch has read, until an archive takes it.
+	read *atomic.Pointer[[]byte]
+}
+
+// takeContent returns what Fetch has read of the file, the first time that it is called.
+func (f *file) takeContent() *[]byte {
+	if f.read == nil {
+		return nil
+	}
+	return f.read.Swap(nil)
 }
 
 func (f *file) Name() string       { return path.Base(f.name) }
@@ -107,7 +118,7 @@ func (s *Source) addCommit(ctx context.Context, st *store, at, subfolder string)
 		} else if size, err := strconv.ParseInt(fields[3], 10, 64); err != nil {
 			t.absent, absent = append(t.absent, name), append(absent, at+name)
 		} else {
-			t.files = append(t.files, &file{t, name, fileMode(fields[0]), size, s.checkoutTime(st), fields[2]})
+			t.files = append(t.files, &file{t, name, fileMode(fields[0]), size, s.checkoutTime(st), fields[2], nil})
 		}
 	}
 	if len(absent) > 0 {

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"context"
 	"io/fs"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/sag/sag/internal/parallel"
 )
@@ -32,7 +35,8 @@ func (s *Source) addWorkTree(ctx context.Context, st *store, at, top, folder str
 	if err != nil {
 		return err
 	}
-	parallel.Each(candidates, t.examine)
+	var remembered atomic.Int64
+	parallel.Each(candidates, func(c *candidate) { t.examine(c, &remembered) })
 	folders := map[string]bool{".": true}
 	for _, c := range candidates {
 		name, mode, info := c.name, c.mode, c.info
@@ -58,7 +62,7 @@ func (s *Source) addWorkTree(ctx context.Context, st *store, at, top, folder str
 		case info.IsDir() && mode == modeSubmodule:
 			t.submodules[name] = c.object
 		case info.Mode().IsRegular() || info.Mode()&fs.ModeSymlink != 0:
-			t.files = append(t.files, &file{tree: t, name: name, mode: st.modeOf(info, mode), size: info.Size(), modTime: info.ModTime()})
+			t.files = append(t.files, &file{tree: t, name: name, mode: st.modeOf(info, mode), size: info.Size(), modTime: info.ModTime(), read: c.content})
 		}
 	}
 	if st.commit != "" {
@@ -69,13 +73,29 @@ func (s *Source) addWorkTree(ctx context.Context, st *store, at, top, folder str
 	return err
 }
 
+// maxRemembered is how much of the files that were searched is kept for the archive, in bytes.
+const maxRemembered = 64 << 20
+
 // examine looks at what lies at a candidate's name.
-func (t *tree) examine(c *candidate) {
+func (t *tree) examine(c *candidate, remembered *atomic.Int64) {
 	file := filepath.Join(t.folder, c.name)
-	if c.info, c.err = os.Lstat(file); c.err != nil || !c.info.Mode().IsRegular() {
-		file = ""
+	if c.info, c.err = os.Lstat(file); c.mode != "" {
+		return
 	}
-	c.credentials = c.mode == "" && holdsCredentials(c.name, file, t.commit == "")
+	var read func() []byte
+	if c.err == nil && c.info.Mode().IsRegular() {
+		buffer := scanBuffers.Get().(*[maxScan]byte)
+		defer scanBuffers.Put(buffer)
+		read = sync.OnceValue(func() []byte {
+			text, start := readText(file, buffer[:])
+			if size := int64(len(start)); size == c.info.Size() && remembered.Add(size) <= maxRemembered {
+				c.content = new(atomic.Pointer[[]byte])
+				c.content.Store(new(bytes.Clone(start)))
+			}
+			return text
+		})
+	}
+	c.credentials = holdsCredentials(c.name, read, t.commit == "")
 }
 
 // A candidate is a name that git lists in a work tree, and what lies there.
@@ -86,8 +106,10 @@ type candidate struct {
 	skipped bool
 	// credentials is set if it is untracked and must stay on the host.
 	credentials bool
-	info        fs.FileInfo
-	err         error
+	// content is set for a small file that has been read whole.
+	content *atomic.Pointer[[]byte]
+	info    fs.FileInfo
+	err     error
 }
 
 // candidates reads the output of ls-files, and notes the files that have changed.

@@ -82,6 +82,7 @@ func (c *collection) collect(parent context.Context) error {
 	r.SourcesBefore = c.sources.digest()
 	var reading errgroup.Group
 	reading.Go(c.readOutput)
+	began := time.Now()
 	now, err := c.survey(ctx, where, c.choose)
 	if fault := errors.Join(reading.Wait(), c.stored.Wait()); fault != nil {
 		return fmt.Errorf("storing the command's evidence: %w", fault)
@@ -97,6 +98,7 @@ func (c *collection) collect(parent context.Context) error {
 			return fmt.Errorf("storing the command's evidence: %w", err)
 		}
 		c.last, r.SourcesAfter, r.Background = now, c.sources.digest(), c.background
+		c.listed = listed{began: began, ended: time.Now()}
 	}
 	c.dispatch()
 	c.exports()

@@ -18,16 +18,35 @@ func (t *Taker) Inspect(ctx context.Context, servers bool) (changes []ledger.Cha
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	before, servers := t.last, servers || t.background
-	if err := t.catchUp(ctx, t.checkoutScope()); err != nil {
-		return nil, nil, err
+	if servers || !t.listed.stillHolds() {
+		if err := t.catchUp(ctx, t.checkoutScope()); err != nil {
+			return nil, nil, err
+		}
+		changes = t.written(before, func(name string) bool { return servers && (!t.set.IsCode(name) || !t.authored(name)) })
 	}
 	now := t.last
-	serversData := func(name string) bool { return servers && (!t.set.IsCode(name) || !t.authored(name)) }
-	return t.written(before, serversData), func() []ledger.Change {
+	t.listed = listed{}
+	return changes, func() []ledger.Change {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return t.written(now, t.isOutput)
 	}, nil
+}
+
+// listed says when the last listing was made, and since when nobody else is known to have been in the workspace.
+type listed struct{ began, ended, undisturbed time.Time }
+
+// stillHolds reports whether another listing would add next to nothing. A listing misses what is
+// written behind it while it is made, and this one may be no older than that span is long.
+func (l listed) stillHolds() bool {
+	return !l.undisturbed.IsZero() && l.undisturbed.Before(l.began) && time.Since(l.ended) < l.ended.Sub(l.began)
+}
+
+// Undisturbed tells the next Inspect that no person or program has had the workspace since a time.
+func (t *Taker) Undisturbed(since time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.listed.undisturbed = since
 }
 
 // isOutput reports whether a file lies where tools write, or is a report of the last command's.

@@ -95,7 +95,10 @@ func lenient(set *tooling.Set, text string) bool {
 	return text != "" && slices.ContainsFunc(set.Runners, func(r tooling.Runner) bool { return r.Build != nil && r.Build.Lenient.Match(text) })
 }
 
-func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) {
+func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) { return readArchive(set, r, nil) }
+
+// readArchive hashes an archive's files, and hands it on to u unless that is nil.
+func readArchive(set *tooling.Set, r io.Reader, u *unpacker) (*sources, error) {
 	var settings tooling.Pattern
 	for _, r := range set.Runners {
 		if r.Build != nil {
@@ -104,6 +107,9 @@ func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) {
 	}
 	buffered := bufio.NewReaderSize(r, 256<<10)
 	files, archive, h := map[string]*source{}, tar.NewReader(buffered), new(hasher)
+	if u != nil {
+		archive = tar.NewReader(io.TeeReader(buffered, u))
+	}
 	for {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
@@ -114,6 +120,11 @@ func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) {
 			return nil, err
 		}
 		name := path.Clean("/" + header.Name)[1:]
+		if u != nil {
+			if err := u.begin(header, files[name] != nil); err != nil {
+				return nil, err
+			}
+		}
 		switch {
 		case strings.Contains("/"+name+"/", "/.git/"):
 		case header.Typeflag == tar.TypeLink:
@@ -131,6 +142,12 @@ func hashArchive(set *tooling.Set, r io.Reader) (*sources, error) {
 				return nil, err
 			}
 			files[name] = &source{baseline: hash, size: header.Size, lenient: lenient(set, text.String()), executable: header.Typeflag == tar.TypeReg && header.Mode&0o100 != 0}
+		}
+		if u != nil {
+			if _, err := io.Copy(io.Discard, archive); err != nil {
+				return nil, err
+			}
+			u.end()
 		}
 	}
 }

@@ -6,6 +6,7 @@
 package receipt
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"path"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,7 +34,8 @@ type Taker struct {
 	folder  string
 	sources *sources
 	// last is the listing after the previous command.
-	last listing
+	last   listing
+	listed listed
 	// latest is the previous command's receipt.
 	latest *ledger.Receipt
 	// background is set when the last survey found a process that a command had left running.
@@ -53,46 +56,32 @@ func newTaker(set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs, root s
 // CopyIn unpacks the archive that writeTar writes at root, and hashes its files on the way.
 // Those hashes are the baseline: nothing in the sandbox can move it.
 func CopyIn(ctx context.Context, set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs, root string, writeTar func(context.Context, io.Writer) error) (*Taker, *ledger.Checkout, error) {
-	toHashes, hashesEnd := io.Pipe()
-	toSandbox, sandboxEnd := io.Pipe()
-	var s *sources
-	// The first error is returned before its goroutine's pipes close, so it is the cause.
-	group, groupCtx := errgroup.WithContext(ctx)
-	context.AfterFunc(groupCtx, func() {
-		sandboxEnd.CloseWithError(context.Cause(groupCtx))
-		hashesEnd.CloseWithError(context.Cause(groupCtx))
-	})
-	group.Go(func() error {
-		if err := writeTar(groupCtx, hashesEnd); err != nil {
-			return err
-		}
-		return hashesEnd.Close()
-	})
-	group.Go(func() (err error) {
-		// This takes a whole block at a time, so the host reads the next while the sandbox unpacks one.
-		if s, err = hashArchive(set, io.TeeReader(toHashes, sandboxEnd)); err != nil {
-			return err
-		}
-		return sandboxEnd.Close()
-	})
-	group.Go(func() error {
-		if err := sandbox.Extract(groupCtx, ws, root, toSandbox); err != nil {
-			return err
-		}
-		_, err := io.Copy(io.Discard, toSandbox) // tar may leave the padding unread.
-		return err
-	})
-	if err := group.Wait(); err != nil {
+	archive, end := io.Pipe()
+	written := make(chan struct{})
+	go func() {
+		defer close(written)
+		end.CloseWithError(writeTar(ctx, end))
+	}()
+	u := newUnpacker(ctx, ws, root)
+	s, err := readArchive(set, archive, u)
+	archive.CloseWithError(err)
+	<-written
+	if err = u.finish(err); err != nil {
 		return nil, nil, fmt.Errorf("copying the sources into the workspace: %w", err)
 	}
-	manifest, err := blobs.Put(s.manifest())
-	if err != nil {
+	var manifest ledger.Blob
+	var storing errgroup.Group
+	storing.Go(func() (err error) {
+		manifest, err = blobs.Put(s.manifest())
+		s.digest()
+		return err
+	})
+	t, began := newTaker(set, ws, blobs, root, s), time.Now()
+	t.last, err = t.survey(ctx, t.checkoutScope(), nil)
+	if err = cmp.Or(storing.Wait(), err); err != nil {
 		return nil, nil, err
 	}
-	t := newTaker(set, ws, blobs, root, s)
-	if t.last, err = t.survey(ctx, t.checkoutScope(), nil); err != nil {
-		return nil, nil, err
-	}
+	t.listed = listed{began: began, ended: time.Now()}
 	for name, source := range s.files {
 		source.seen = t.last[t.root+"/"+name]
 	}

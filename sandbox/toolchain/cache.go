@@ -185,7 +185,8 @@ func (c cache) standIns(ctx context.Context, version string) ([]string, error) {
 	if c.Conda == nil {
 		return shorter(version), nil
 	}
-	const script = `exec 9>"$1/.lock" && flock 9 && micromamba search --json -c conda-forge "$2" 2>/dev/null`
+	const script = `exec 9>"$1/.lock" && flock -s 9 && mkdir -p "$1/.locks" && exec 7>"$1/.locks/.mamba" && flock 7 &&
+micromamba search --json -c conda-forge "$2" 2>/dev/null`
 	_, output, err := c.privileged(ctx, script, sandbox.Toolchains, strings.TrimSuffix(c.Conda[0], "=V"))
 	if err != nil {
 		return nil, err

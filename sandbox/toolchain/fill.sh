@@ -1,11 +1,15 @@
-# Installs one toolchain in the shared cache. The lock ends with its holder, and .complete is
-# written last, so whatever a killed run leaves is replaced by the next.
+# Installs one toolchain in the shared cache, while others may be. A lock ends with its holder, and
+# .complete is written last, so whatever a killed run leaves is replaced by the next.
 set -eu
 cache=$1 etc=$2 prefix=$3 commands=$4 finish=$5 main=$6
 shift 6
 umask 022
 exec 9>"$cache/.lock"
-flock 9
+! flock -n 9 || discard "$cache/.home"
+flock -s 9
+mkdir -p "$cache/.locks"
+exec 8>"$cache/.locks/${prefix##*/}"
+flock 8
 [ ! -s "$prefix/.complete" ] || exit 0
 
 # An installer may word a full disk in any way, and may have deleted what it was writing. So a
@@ -17,11 +21,18 @@ failed() {
 	fi
 	discard "$prefix"
 }
-export HOME=$cache/.home
+export HOME=$cache/.home/${prefix##*/}
 trap '[ -s "$prefix/.complete" ] || failed; discard "$HOME"' EXIT
 discard "$prefix"
 discard "$HOME"
-mkdir "$HOME"
+mkdir -p "$HOME"
+# micromamba's folder serves one at a time. Another gets one of its own, which starts with the channel's index.
+exec 7>"$cache/.locks/.mamba"
+if ! flock -n 7; then
+	mkdir -p "$HOME/.mamba/pkgs"
+	cp -pR --reflink=auto "$MAMBA_ROOT_PREFIX/pkgs/cache" "$HOME/.mamba/pkgs" 2>/dev/null || true
+	export MAMBA_ROOT_PREFIX=$HOME/.mamba
+fi
 [ ! -d "$etc/home" ] || cp -R --no-preserve=mode "$etc/home/." "$HOME"
 [ ! -f "$etc/java/cacerts" ] || MAVEN_OPTS+=" -Djavax.net.ssl.trustStore=$etc/java/cacerts"
 cd "$HOME"

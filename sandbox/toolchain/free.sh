@@ -15,4 +15,6 @@ fi
 discard .trash
 mv -- "$folder" .trash
 discard .trash
+discard .locks
+discard .home
 tidy

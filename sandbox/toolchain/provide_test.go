@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -104,6 +105,25 @@ func TestFillingTheCache(t *testing.T) {
 	if err := group.Wait(); err != nil {
 		t.Fatal(err)
 	}
+
+	// Another installation is under way, and has micromamba's folder.
+	busy := "cd " + sandbox.Toolchains + " && exec 9>.lock 7>.locks/.mamba && flock -s 9 && flock 7 && echo && sleep 600"
+	holding, release := context.WithCancel(t.Context())
+	started, held := io.Pipe()
+	group.Go(func() error {
+		defer held.Close()
+		_, _ = ws.Exec(holding, sandbox.Command{Argv: []string{"bash", "-c", busy}, Stdout: held, Access: sandbox.AccessToolchains})
+		return nil
+	})
+	if _, err := started.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	if beside := provide(t, ws, "ninja 1.11")[0]; beside.Cached || beside.Substituted {
+		t.Errorf("beside another installation: %+v", beside)
+	}
+	release()
+	_ = group.Wait()
+	ws.privileged(t, `[ -z "$(ls -A `+sandbox.Toolchains+`/.home)" ]`)
 
 	first := provide(t, ws, "ninja 1.12.77")[0]
 	if !first.Substituted || first.Cached || first.Version != "1.12.1" || len(first.Refused) != 1 || first.Refused[0].Candidate != "ninja 1.12.77" {
