@@ -70,11 +70,11 @@ func (p *pruner) free(what string, do func() error) bool {
 
 func (p *pruner) driver(ctx context.Context, driver sandbox.Driver) error {
 	c := p.config
-	infos, err := driver.List(ctx)
+	all, err := driver.List(ctx)
 	if err != nil {
 		return err
 	}
-	left := slices.DeleteFunc(infos, func(info sandbox.Info) bool {
+	left := slices.DeleteFunc(slices.Clone(all), func(info sandbox.Info) bool {
 		if c.abandoned(info) {
 			return p.free("fork "+info.Name, func() error { return c.removeFork(ctx, driver, info) })
 		}
@@ -91,6 +91,12 @@ func (p *pruner) driver(ctx context.Context, driver sandbox.Driver) error {
 	for _, note := range filesIn(c.cacheNote(driver.Name(), "")) {
 		if cache := filepath.Base(note); untouched(p.Before, note) && !hasCache(left, cache) && !held(note) {
 			p.free("dependency cache "+cache, func() error { return c.dropCache(ctx, driver, cache) })
+		}
+	}
+	// A cluster may have deleted a workspace whose snapshot is on this machine.
+	for _, archive := range filesIn(c.Snapshots(driver).Dir) {
+		if name := filepath.Base(archive); !hasName(all, name) && untouched(p.Before, archive) {
+			p.free("snapshot "+name, func() error { return os.RemoveAll(archive) })
 		}
 	}
 	if p.Toolchains && len(left) > 0 {

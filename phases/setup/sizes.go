@@ -25,7 +25,7 @@ type Sizes struct {
 	// Cache is for toolchains, dependency caches and git mirrors together (8 GiB). Past it, a run
 	// frees those that were used longest ago, and that no workspace has.
 	Cache int64
-	// Workspaces is for the kept workspaces (5 GiB). Past it, a run says so.
+	// Workspaces is for the kept workspaces and their snapshots (5 GiB). Past it, a run says so.
 	Workspaces int64
 }
 
@@ -82,7 +82,10 @@ func (f sizeFile) sum() (total int64) {
 func (s *Session) keepWithinSizes(ctx context.Context, e *ci.Evidence) {
 	s.config.sweepForks(ctx, s.driver)
 	sizer, ok := s.driver.(sandbox.CacheSizer)
-	if !ok || s.vacated || ctx.Err() != nil {
+	if s.vacated || ctx.Err() != nil {
+		return
+	} else if !ok { // Its snapshots may be archives on this machine.
+		_ = s.config.warnOfWorkspaces(ctx, s.driver, s.record.Dir())
 		return
 	}
 	c, driver, info := s.config, s.driver.Name(), s.ws.Info()
@@ -94,7 +97,7 @@ func (s *Session) keepWithinSizes(ctx context.Context, e *ci.Evidence) {
 	})
 	var err error
 	if installed || time.Since(info.Created) > shortRun || !typical.recent() || info.Cache != "" && !c.sizeFile(driver, "caches", info.Cache).recent() {
-		err = cmp.Or(c.measureWorkspace(ctx, s.ws, typical), c.measureOthers(ctx, driver, sizer))
+		err = cmp.Or(c.measureWorkspace(ctx, s.ws, sizer, typical), c.measureOthers(ctx, driver, sizer))
 	}
 	if !s.request.Remove && !s.discard {
 		c.sizeFile(driver, "workspaces", info.Name).write(typical.size(), 0)
@@ -106,7 +109,7 @@ func (s *Session) keepWithinSizes(ctx context.Context, e *ci.Evidence) {
 }
 
 // measureWorkspace measures a workspace, its dependency cache, and the toolchains if they have changed.
-func (c Config) measureWorkspace(ctx context.Context, ws sandbox.Workspace, typical sizeFile) error {
+func (c Config) measureWorkspace(ctx context.Context, ws sandbox.Workspace, sizer sandbox.CacheSizer, typical sizeFile) error {
 	const script = `stat -c %.9Y "$1" | tr -d .; shift; for dirs; do du -scB1 $dirs 2>/dev/null | tail -n 1 | cut -f 1; done`
 	own := strings.Join([]string{sandbox.Root, sandbox.Home, "/tmp"}, " ")
 	out, err := sandbox.Output(ctx, ws, sandbox.Command{Argv: []string{"sh", "-c", script, "sh", sandbox.Toolchains, own, sandbox.Dependencies}, Dir: "/"})
@@ -121,7 +124,14 @@ func (c Config) measureWorkspace(ctx context.Context, ws sandbox.Workspace, typi
 	if info.Cache == "" {
 		workspace += dependencies
 	} else {
-		c.sizeFile(info.Driver, "caches", info.Cache).write(dependencies, 0)
+		file := c.sizeFile(info.Driver, "caches", info.Cache)
+		// One that earlier runs have had may lie on their snapshots' layers, with files that it no longer shows.
+		if file.writtenSince(time.Time{}) {
+			if dependencies, err = sizer.CacheSize(ctx, info.Cache); err != nil {
+				return err
+			}
+		}
+		file.write(dependencies, 0)
 	}
 	typical.write(workspace, 0)
 	toolchains := c.sizeFile(info.Driver, "toolchains")
@@ -162,7 +172,8 @@ func (c Config) mirrorSize(m git.Mirror) sizeFile { return c.sizeFile("git", fil
 func (c Config) warnOfWorkspaces(ctx context.Context, driver sandbox.Driver, record string) error {
 	limit, folder := cmp.Or(c.Sizes.Workspaces, 5<<30), c.sizeFile(driver.Name(), "workspaces")
 	warned, run := c.sizeFile("warned"), int64(crc32.ChecksumIEEE([]byte(record)))
-	if _, last := warned.read(); last == run || folder.sum() <= limit {
+	archives := disk.Size(c.Snapshots(driver).Dir)
+	if _, last := warned.read(); last == run || folder.sum()+archives <= limit {
 		return nil
 	}
 	// Some may have been removed by other means.
@@ -176,7 +187,7 @@ func (c Config) warnOfWorkspaces(ctx context.Context, driver sandbox.Driver, rec
 			sizeFile(name).remove()
 		}
 	}
-	if size := folder.sum(); size > limit {
+	if size := folder.sum() + archives; size > limit {
 		warned.write(size, run)
 		fmt.Fprintf(c.console(), "Kept workspaces take about %s, more than SAG_WORKSPACES_SIZE (%s). "+
 			"`sag prune --older-than 0` frees them all, and `sag remove WORKSPACE` one.\n", text.Bytes(size), text.Bytes(limit))

@@ -30,12 +30,14 @@ func TestFreeingToolchains(t *testing.T) {
 	usage := measure()
 	namesake := ws.Info()
 	namesake.Created = time.Now()
+	fork := sandbox.Info{Spec: sandbox.Spec{Name: "fork", Labels: map[string]string{sandbox.LabelOrigins: "gone@1 " + ws.Info().ID()}}}
 	for _, c := range []struct {
 		workspaces []sandbox.Info
 		want       []string
 	}{
 		{nil, []string{"ninja-1.12", "ninja-1.11", "early-1"}},
 		{[]sandbox.Info{ws.Info()}, []string{"early-1"}},
+		{[]sandbox.Info{fork}, []string{"early-1"}},
 		{[]sandbox.Info{namesake}, []string{"ninja-1.12", "ninja-1.11"}},
 	} {
 		var got []string
