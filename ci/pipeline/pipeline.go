@@ -51,6 +51,13 @@ type Checkout struct {
 	Ecosystems *tooling.Set
 }
 
+// A Fetcher is a Checkout's FS that can also get the files of another repository on GitHub.
+type Fetcher interface {
+	// Fetch returns the repository "owner/name" at a branch, tag or commit. Its error
+	// is errors.ErrUnsupported if there is no server to ask.
+	Fetch(slug, ref string) (files fs.FS, commit string, err error)
+}
+
 // Read calls a reader, and fills in the fields that readers may leave empty.
 func Read(reader Reader, checkout Checkout) (jobs []Job, notes []string) {
 	jobs, notes = reader.Read(checkout)

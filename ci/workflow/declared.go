@@ -38,7 +38,7 @@ type Script struct {
 func ReadDeclared(fsys fs.FS, repo ledger.Repository, name string) (*Declared, error) {
 	r := newReader(pipeline.Checkout{FS: fsys, Repository: repo, Workspace: "/workspace"})
 	r.declared = &Declared{}
-	f := r.load(name, false)
+	f := r.load(r.local(), name, false)
 	if f.err != nil {
 		return nil, f.err
 	}

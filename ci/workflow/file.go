@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
@@ -23,6 +22,7 @@ const maxFile = cifile.MaxFile
 // A file is a parsed workflow, or an action whose steps are those of the job "runs".
 type file struct {
 	name string
+	from origin
 	err  error
 	*actionlint.Workflow
 	lines []string
@@ -38,20 +38,20 @@ type file struct {
 	}
 }
 
-func (r *reader) load(name string, action bool) *file {
-	f, ok := r.files[name]
+func (r *reader) load(from origin, name string, action bool) *file {
+	f, ok := r.files[from.name(name)]
 	if !ok {
-		f = &file{name: name}
-		f.err = f.parse(r.fsys, action)
-		r.files[name] = f
+		f = &file{name: from.name(name), from: from}
+		f.err = f.parse(name, action)
+		r.files[f.name] = f
 	}
 	return f
 }
 
 var documentMark = regexp.MustCompile(`(?m)^(?:---|\.\.\.)[ \t]*$`)
 
-func (f *file) parse(fsys fs.FS, action bool) error {
-	document, err := yamlfile.Open(fsys, f.name, maxFile)
+func (f *file) parse(name string, action bool) error {
+	document, err := yamlfile.Open(f.from.fsys, name, maxFile)
 	if err != nil {
 		return err
 	}

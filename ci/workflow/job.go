@@ -167,15 +167,20 @@ func (s *scope) labels(runner *actionlint.Runner) string {
 // call adds to done the jobs of the reusable workflow that one cell of a job calls.
 func (r *run) call(s *scope, job *actionlint.Job, own pipeline.Job, caller Cell, done *result) {
 	call := job.WorkflowCall
-	name := value(call.Uses)
+	from, name := r.file.from, value(call.Uses)
 	if rest, ok := strings.CutPrefix(name, r.repo.Slug+"/"); ok && r.repo.Slug != "" {
+		from = r.local()
 		name, _, _ = strings.Cut(rest, "@")
 	} else if name = strings.TrimPrefix(strings.TrimPrefix(name, "./"), "$/"); name == value(call.Uses) {
-		caller.Remote = name
-		done.add(own, caller)
-		return
+		var err error
+		if from, name, err = r.fetch(name); err != nil {
+			caller.Remote = value(call.Uses)
+			from.disclose(&caller, "it", err)
+			done.add(own, caller)
+			return
+		}
 	}
-	f := s.enter(r.chain, path.Clean(name), false)
+	f := s.enter(r.chain, from, path.Clean(name), false)
 	if f == nil {
 		return
 	}
@@ -197,6 +202,7 @@ func (r *run) call(s *scope, job *actionlint.Job, own pipeline.Job, caller Cell,
 		for _, called := range inner.job(source).jobs {
 			for i := range called.Cells {
 				maps.Copy(called.Cells[i].Matrix, caller.Matrix)
+				from.disclose(&called.Cells[i], "", nil)
 				called.Cells[i].Optional = called.Cells[i].Optional || caller.Optional
 			}
 			done.add(called, called.Cells...)
@@ -205,9 +211,9 @@ func (r *run) call(s *scope, job *actionlint.Job, own pipeline.Job, caller Cell,
 }
 
 // enter loads a file that the last of chain includes. It returns nil, having failed, if that cannot be done.
-func (s *scope) enter(chain []string, name string, action bool) *file {
-	f := s.load(name, action)
-	switch {
+func (s *scope) enter(chain []string, from origin, name string, action bool) *file {
+	f := s.load(from, name, action)
+	switch name = f.name; {
 	case slices.Contains(chain, name):
 		s.fail(fmt.Errorf("%s includes itself", name))
 	case len(chain) >= maxNesting:

@@ -13,8 +13,8 @@ import (
 // setup fills in what a step's action provides, and returns the outputs that follow from that.
 func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[string]string) map[string]string {
 	var action tooling.Action
-	if at := slices.IndexFunc(w.set.Actions, func(a tooling.Action) bool { return strings.Contains(" "+a.Names+" ", " "+step.Uses+" ") }); at >= 0 {
-		action, step.Known = w.set.Actions[at], !strings.Contains(step.With["action"], "/") // an action that retries another hides it
+	if known := w.known(step.Uses); known != nil {
+		action, step.Known = *known, !strings.Contains(step.With["action"], "/") // an action that retries another hides it
 	}
 	s := &scope{reader: w.reader, contexts: object{"inputs": inputs, "ref": ref}}
 	text := func(expression string) string {
@@ -82,4 +82,12 @@ func (w *stepper) setup(step *Step, ref string, inputs object, own, visible map[
 	}
 	w.fail(s.err)
 	return produced
+}
+
+// known returns what the ecosystems say of an action, or nil.
+func (r *reader) known(uses string) *tooling.Action {
+	if at := slices.IndexFunc(r.set.Actions, func(a tooling.Action) bool { return strings.Contains(" "+a.Names+" ", " "+uses+" ") }); at >= 0 {
+		return &r.set.Actions[at]
+	}
+	return nil
 }

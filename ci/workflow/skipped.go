@@ -36,6 +36,9 @@ func (r *reader) samples(skipped []skippedJob) (jobs []pipeline.Job) {
 			if job.Skipped = "its workflow does not run for a push to a branch or a pull request"; s.triggered {
 				job.Skipped = "its condition, or that of a job it needs, is false for a push to a branch and for a pull request"
 			}
+			if !s.triggered && r.forOtherBranches(s.file) {
+				job.Skipped = "its workflow runs only for other branches than the default one"
+			}
 			jobs = append(jobs, job)
 		}
 	}

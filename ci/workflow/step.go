@@ -3,7 +3,6 @@ package workflow
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"maps"
 	"path"
 	"regexp"
@@ -148,22 +147,8 @@ func (w *stepper) action(at frame, step Step, exec *actionlint.ExecAction, own, 
 		text := w.string(input.Value)
 		inputs[name], step.With[name] = text, plain(text)
 	}
-	folder, local := strings.CutPrefix(uses, "$/")
-	if strings.HasPrefix(uses, "./") {
-		folder, local = w.relative(uses), true
-	}
-	if local && step.Skipped == "" {
-		name := path.Join(folder, "action.yml")
-		if _, err := fs.Stat(w.fsys, name); err != nil {
-			name = path.Join(folder, "action.yaml")
-		}
-		// An action that an earlier step fetches is not in the repository, and is as good as remote.
-		if _, err := fs.Stat(w.fsys, name); err == nil {
-			f := w.enter(at.chain, name, true)
-			if f != nil && f.action.Runs.Using == "composite" && f.Jobs["runs"] != nil {
-				return w.composite(frame{file: f, chain: append(slices.Clip(at.chain), name), steps: object{}, env: own, assumed: step.Assumed}, inputs)
-			}
-		}
+	if f := w.compositeOf(at, step, value(exec.Uses)); f.isComposite() {
+		return w.composite(frame{file: f, chain: append(slices.Clip(at.chain), f.name), steps: object{}, env: own, assumed: step.Assumed}, inputs)
 	}
 	if repository := step.With["repository"]; step.Uses == "actions/checkout" && step.Skipped == "" && (repository == "" || repository == w.repo.Slug) {
 		step.Known, w.checkout = true, step.With["path"]
@@ -179,6 +164,28 @@ func (w *stepper) action(at frame, step Step, exec *actionlint.ExecAction, own, 
 		}
 		return cmp.Or(produced[name], unknown("the output "+name+" of "+uses))
 	})
+}
+
+// compositeOf returns the file of the action that a step uses, if that is to be looked into. Of other repositories'
+// actions, those are not that SAG knows, or whose names say that a plan does without them.
+func (w *stepper) compositeOf(at frame, step Step, uses string) *file {
+	from, folder := at.file.from, strings.TrimPrefix(uses, "$/")
+	switch purpose := cifile.PurposeOf(step.Uses); {
+	case step.Skipped != "":
+		return nil
+	case strings.HasPrefix(uses, "./"):
+		from, folder = w.local(), w.relative(uses)
+	case folder != uses:
+	case w.known(step.Uses) != nil || purpose != pipeline.Unclear || strings.HasPrefix(step.Uses, "actions/"):
+		return nil
+	default:
+		return w.remoteComposite(at.chain, uses)
+	}
+	// An action that an earlier step fetches is not in the repository.
+	if name := from.actionIn(folder); name != "" {
+		return w.enter(at.chain, from, name, true)
+	}
+	return nil
 }
 
 func (w *stepper) composite(inner frame, inputs object) object {

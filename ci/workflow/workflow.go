@@ -1,9 +1,10 @@
 // Package workflow is the [pipeline.Reader] of GitHub Actions. It gives a cell for each job and matrix
 // combination that runs on Linux for a push or a pull request, with its expressions evaluated, its
-// conditions decided, and local reusable workflows and composite actions inlined.
+// conditions decided, and reusable workflows and composite actions inlined. Those of other repositories
+// are read if the checkout's files are a [pipeline.Fetcher].
 //
-// It evaluates as for a commit that has no secrets and misses every cache. It runs nothing and
-// fetches nothing, and which cell to follow is for its caller to say.
+// It evaluates as for a commit that has no secrets and misses every cache. It runs nothing, and
+// which cell to follow is for its caller to say.
 package workflow
 
 import (
@@ -60,7 +61,7 @@ func (Reader) Read(checkout pipeline.Checkout) (jobs []pipeline.Job, notes []str
 		if ext := path.Ext(entry.Name()); ext != ".yml" && ext != ".yaml" {
 			continue
 		}
-		f := r.load(path.Join(Folder, entry.Name()), false)
+		f := r.load(r.local(), path.Join(Folder, entry.Name()), false)
 		if f.err != nil || len(f.On) == 0 {
 			r.note(f.name, cmp.Or(f.err, errors.New("it names no event under `on`")))
 			continue
@@ -138,9 +139,9 @@ func (r *reader) events(f *file) []object {
 		hook, _ := event.(*actionlint.WebhookEvent)
 		switch event.EventName() {
 		case "push":
-			push = hook == nil || !hook.Branches.IsEmpty() || !hook.BranchesIgnore.IsEmpty() || hook.Tags.IsEmpty() && hook.TagsIgnore.IsEmpty()
+			push = hook == nil || r.forDefaultBranch(hook.Branches) && (!hook.Branches.IsEmpty() || !hook.BranchesIgnore.IsEmpty() || hook.Tags.IsEmpty() && hook.TagsIgnore.IsEmpty())
 		case "pull_request", "merge_group":
-			pull = true
+			pull = pull || hook == nil || r.forDefaultBranch(hook.Branches)
 		}
 	}
 	var events []object

@@ -104,6 +104,7 @@ func (s *Source) Commit(ctx context.Context, files map[string]string, message st
 		return nil, err
 	}
 	listed := slices.Clone(next.trees)
+	next.neighbors.ctx, next.neighbors.server = s.neighbors.ctx, s.neighbors.server
 	next.listing = sync.OnceValue(func() *listing { return newListing(listed) })
 	next.repository.Commit = st.commit
 	return next, nil

@@ -25,6 +25,8 @@ type remote struct {
 	anonymous bool
 	// protocols is git's GIT_ALLOW_PROTOCOL. It also binds the user's url.insteadOf rules.
 	protocols string
+	// shallow takes only the commit that is asked for.
+	shallow bool
 }
 
 // mirror brings the cache's copy of a remote up to date, and opens it at ref. A commit that
@@ -32,6 +34,9 @@ type remote struct {
 func (s *Source) mirror(ctx context.Context, from remote, ref string) (*store, error) {
 	// What was fetched with credentials never serves a request that may have none.
 	key := sha256.Sum256(fmt.Append(nil, from.address, from.anonymous))
+	if from.shallow {
+		key = sha256.Sum256(key[:])
+	}
 	dir := filepath.Join(s.mirrors, fmt.Sprintf("%s-%x.git", safeName(filepath.Base(from.Path)), key[:8]))
 	if err := os.MkdirAll(s.mirrors, 0o700); err != nil {
 		return nil, err
@@ -53,7 +58,9 @@ func (s *Source) mirror(ctx context.Context, from remote, ref string) (*store, e
 			return nil, err
 		}
 	}
-	if ref == "" || ref == "HEAD" {
+	if from.shallow && !fullHash.MatchString(ref) {
+		ref = shallowRef(ref)
+	} else if ref == "" || ref == "HEAD" {
 		ref = remoteHead
 	}
 	st, err := s.open(ctx, dir, ref)
@@ -62,6 +69,10 @@ func (s *Source) mirror(ctx context.Context, from remote, ref string) (*store, e
 	}
 	st.origin, st.anonymous = from.address, from.anonymous
 	return st, nil
+}
+
+func shallowRef(ref string) string {
+	return fmt.Sprintf("refs/sag/shallow/%x", sha256.Sum256([]byte(ref)))
 }
 
 // kept reports whether a ref leads to the commit. A fetch that was cut off leaves objects, but no ref.
@@ -78,12 +89,17 @@ func (s *Source) update(ctx context.Context, git runner, from remote, ref string
 	}
 	online, url := from.reach(online)
 	fetch := func(refspecs ...string) error {
-		args := []string{"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--update-head-ok", "--no-recurse-submodules", "--", url}
-		_, err := online.output(ctx, append(args, refspecs...)...)
+		args := []string{"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--update-head-ok", "--no-recurse-submodules"}
+		if from.shallow {
+			args = append(args, "--depth=1")
+		}
+		_, err := online.output(ctx, append(append(args, "--", url), refspecs...)...)
 		return err
 	}
 	refspecs := []string{"+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"}
 	switch {
+	case from.shallow:
+		refspecs = []string{"+" + ref + ":" + shallowRef(ref)}
 	case ref == "" || ref == "HEAD":
 		refspecs = append(refspecs, "+HEAD:"+remoteHead)
 	case strings.HasPrefix(ref, "refs/") && !strings.HasPrefix(ref, "refs/heads/") && !strings.HasPrefix(ref, "refs/tags/"):

@@ -48,7 +48,8 @@ type Source struct {
 	// trackedOnly passes over a work tree's untracked files.
 	trackedOnly bool
 	// heldBack names the untracked files that look like credentials.
-	heldBack []string
+	heldBack  []string
+	neighbors neighbors
 
 	mu sync.Mutex
 	// trees has the top one first, and every other after the one that holds it.
@@ -231,7 +232,7 @@ func (s *Source) RemoteHost() string { return s.trees[0].origin.Hostname() }
 
 // FS returns the files, without .git and without submodules that only WriteTar fetches. It
 // follows no link out of them, and implements fs.ReadLinkFS.
-func (s *Source) FS() fs.FS { return s.listing() }
+func (s *Source) FS() fs.FS { return withNeighbors{s.listing(), s} }
 
 // Notes has a sentence for each thing that the checkout lacks. It is complete after WriteTar.
 func (s *Source) Notes() []string {
@@ -246,6 +247,7 @@ func (s *Source) note(format string, args ...any) {
 
 // Close deletes the Source's temporary files.
 func (s *Source) Close() error {
+	s.neighbors.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range s.trees {

@@ -71,7 +71,7 @@ func (s *Source) openSubmodule(ctx context.Context, parent *tree, module, locati
 	if anonymous {
 		protocols = "https:" + from.Scheme
 	}
-	st, err := s.mirror(ctx, remote{from, anonymous, protocols}, commit)
+	st, err := s.mirror(ctx, remote{address: from, anonymous: anonymous, protocols: protocols}, commit)
 	switch {
 	case err == nil:
 		return st, nil

@@ -39,6 +39,9 @@ func (a Actor) Next(_ context.Context, run *phases.Run, results []phases.Result)
 		// A refusal that left no evidence would be met again.
 		return phases.Move{Reason: results[n-1].Text}, nil
 	}
+	if repair := afterNothing(e); repair != nil {
+		return phases.Move{Calls: []phases.Call{tools.RepairCall(*repair)}}, nil
+	}
 	if call, ok := tools.Next(e, false); ok {
 		return phases.Move{Calls: []phases.Call{call}}, nil
 	}
@@ -111,6 +114,9 @@ func unprovided(e *ci.Evidence, lack ci.Lack) diagnosis {
 		found.repair = otherCell(e, "SAG could not provide "+lack.String(), func(plan ledger.Plan) bool {
 			return !slices.ContainsFunc(plan.Toolchains, lack.Toolchain.Wanted.Same)
 		})
+		if found.repair == nil {
+			found.repair = toManifests(e, "SAG could not provide "+lack.String())
+		}
 		return found
 	}
 	found.advice = "Check the network, proxy and certificates with `sag doctor`."
@@ -196,6 +202,9 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 	if !judged && !explained && found.repair == nil {
 		found.repair = otherCell(e, "Step "+step.ID+" failed, and no test did", func(plan ledger.Plan) bool { return !restores(plan, *e.Plan, "") })
 	}
+	if found.repair == nil {
+		found.repair = afterFailure(e, step.ID)
+	}
 	return found, nil
 }
 
@@ -242,17 +251,23 @@ func allowed(e *ci.Evidence, repair ledger.Repair) bool {
 
 // otherCell proposes the best cell that fits and has not been followed yet.
 func otherCell(e *ci.Evidence, cause string, fits func(ledger.Plan) bool) *ledger.Repair {
-	// An amendment other than a change of cell or a known failure's step is another Actor's work.
-	changes := len(slices.DeleteFunc(slices.Clone(e.Repairs), func(r ci.Repair) bool { return r.Kind != ledger.RepairCell }))
-	steps := len(slices.DeleteFunc(slices.Clone(e.Repairs), func(r ci.Repair) bool { return r.Kind != ledger.RepairStep }))
-	if e.Draft == nil || e.Intended().Basis != ledger.BasisWorkflow || changes >= maxCellChanges || len(e.Amendments) > changes+steps {
+	if e.Draft == nil || e.Intended().Basis != ledger.BasisWorkflow || count(e, ledger.RepairCell) >= maxCellChanges || amendedByOthers(e) {
 		return nil
 	}
 	for i, plan := range e.Draft.Plans {
 		repair := ledger.Repair{Kind: ledger.RepairCell, Signature: "other-cell", Cell: plan.Cell, Reason: cause + "; SAG follows another cell of the same CI."}
-		if i > 0 && fits(plan) && allowed(e, repair) {
+		if i > 0 && plan.Cell != fallbackCell && fits(plan) && allowed(e, repair) {
 			return &repair
 		}
 	}
 	return nil
+}
+
+func count(e *ci.Evidence, kind ledger.RepairKind) int {
+	return len(slices.DeleteFunc(slices.Clone(e.Repairs), func(r ci.Repair) bool { return r.Kind != kind }))
+}
+
+// amendedByOthers reports whether the plan has an amendment other than a change of cell or a known failure's step, which is another Actor's work.
+func amendedByOthers(e *ci.Evidence) bool {
+	return len(e.Amendments) > count(e, ledger.RepairCell)+count(e, ledger.RepairStep)
 }

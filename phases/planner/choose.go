@@ -111,6 +111,9 @@ func (r *repository) fromJobs(system pipeline.System, jobs []pipeline.Job, unrea
 			switch d := r.follow(system, job, r.withInherited(jobs, job, withArtifacts(jobs, job, cell)), false); {
 			case cell.Remote != "" && !sideName.MatchString(cell.Job):
 				obstacle := fmt.Sprintf("it calls %s, which is in another repository (%s)", cell.Remote, cell.Source)
+				for _, sentence := range cell.Departures {
+					obstacle += "; " + strings.TrimSuffix(sentence, ".")
+				}
 				found.blocked = append(found.blocked, &draft{repository: r, job: job, cell: cell, obstacle: obstacle, side: !mainJob.MatchString(job.Name)})
 			case d == nil:
 			case d.selected == nil:

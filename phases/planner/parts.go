@@ -303,7 +303,7 @@ func (v *division) plans(drafts []*draft) (all []ledger.Plan) {
 			whole.Cell += " with the steps that were left out"
 			plans = append(plans, whole)
 		}
-		for _, plan := range plans {
+		for _, plan := range append(plans, v.fallback(part)...) {
 			plan.Part, plan.Alternatives = part.plan.Part, part.plan.Alternatives
 			plan.LeftOut = append(slices.Clip(plan.LeftOut), needEngine...)
 			if i == 0 {

@@ -80,7 +80,9 @@ func describe(plans []ledger.Plan, err error) string {
 			add("part %s: %s", other.Part, strings.TrimSpace(describe(plans[i+1:], nil)))
 			break
 		}
-		add("or: %s", other.Cell)
+		if other.Basis != ledger.BasisManifests {
+			add("or: %s", other.Cell)
+		}
 	}
 	return strings.Join(lines, "\n") + "\n"
 }

@@ -67,6 +67,9 @@ type Config struct {
 	Ecosystems []ecosystem.Ecosystem
 	// Readers, if set, replace the standard readers of CI systems, which are planner.Readers.
 	Readers []pipeline.Reader
+	// GitHub is the address from which other repositories' workflows and actions are fetched, or "none".
+	// Empty is github.com for a repository whose origin is there, and otherwise none.
+	GitHub  string
 	Budgets phases.Budgets
 
 	// Signer, if set, signs each record's seal.

@@ -107,6 +107,7 @@ func FromEnv(environ []string, project string) (Config, []string, error) {
 		Sizes:           sizesFrom(s),
 		Sandbox:         s.Choice("SAG_SANDBOX", Sandboxes()...),
 		BaseImage:       s.Text("SAG_DOCKER_BASE_IMAGE"),
+		GitHub:          s.Text("SAG_GITHUB_URL"),
 		KubernetesImage: s.Text("SAG_KUBERNETES_IMAGE"),
 		HostNetwork:     mode == "host",
 		NetworkMode:     map[string]sandbox.NetworkMode{"local": sandbox.NetworkLocal, "none": sandbox.NetworkNone}[mode],

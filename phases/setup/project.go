@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/git"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/resultcard"
@@ -115,7 +116,11 @@ type Source = phases.FetchedSource
 
 // Fetch gets a repository's sources onto the host. The caller closes them.
 func (c Config) Fetch(ctx context.Context, location, ref string) (Source, error) {
-	return phases.Fetch(ctx, location, ref, c.CacheFolder())
+	source, err := phases.Fetch(ctx, location, ref, c.CacheFolder())
+	if own, ok := source.(*git.Source); ok && c.GitHub != "none" {
+		own.UseGitHub(ctx, c.GitHub)
+	}
+	return source, err
 }
 
 // refetch returns the sources of an earlier run: at its commit, or the folder as it stands if it was taken so.
