@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
@@ -83,6 +84,9 @@ func (r *Run) Provide(ctx context.Context, lack ci.Lack) (*ledger.Provisioned, e
 		env, _, err := r.environment(ctx, nil)
 		if err != nil {
 			return nil, err
+		}
+		for _, dating := range r.Ecosystems().Datings {
+			maps.Copy(env, dating.Variables) // what SAG adds is today's, in every pass
 		}
 		failure = r.catalog().InstallPackages(ctx, r.Workspace(), lack.Packages, env, r.config.Log)
 	}

@@ -23,7 +23,7 @@ type Reader struct{}
 // System implements [pipeline.Reader].
 func (Reader) System() pipeline.System {
 	return pipeline.System{Name: "Azure Pipelines", Noun: "Azure pipeline", Paths: []string{
-		"azure-pipelines.yml", "azure-pipelines.yaml", ".azure-pipelines.yml", ".azure-pipelines/azure-pipelines.yml", ".vsts-ci.yml",
+		"azure-pipelines.yml", "azure-pipelines.yaml", "azure-pipeline.yml", ".azure-pipelines.yml", ".azure-pipelines/azure-pipelines.yml", ".vsts-ci.yml",
 	}}
 }
 
@@ -207,9 +207,22 @@ func (r *reader) job(job pipeline.Job, stage, own *cifile.Node, skipped bool) {
 				r.step(&cell, step)
 			}
 		}
+		r.dropUnused(&cell)
 		job.Cells = append(job.Cells, cell)
 	}
 	r.Add(job)
+}
+
+// seldomRead matches those of the agent's variables that a cell gets only if a step names them.
+const seldomRead tooling.Pattern = `(?:directory|workspace|localpath|status|architecture|number|name|version)$`
+
+func (r *reader) dropUnused(cell *pipeline.Cell) {
+	for name := range r.predefined(cifile.Event{}) {
+		variable := environmentName(name)
+		if seldomRead.Match(name) && !slices.ContainsFunc(cell.Steps, func(s pipeline.Step) bool { return strings.Contains(s.Run, variable) }) {
+			delete(cell.Env, variable)
+		}
+	}
 }
 
 // rows returns the variables of each of a job's runs.

@@ -40,7 +40,7 @@ func (r *reader) step(cell *pipeline.Cell, own *cifile.Node) {
 	case "pwsh", "powershell":
 		step.Run, step.Shell = r.macros(value), kind
 	case "task":
-		r.task(&step, value, own.Get("inputs"))
+		r.task(&step, value, own.Get("name").String(), own.Get("inputs"))
 	case "checkout":
 		if value == "self" || value == "none" {
 			return
@@ -104,8 +104,8 @@ func (r *reader) relative(name string) string {
 	return name
 }
 
-// task fills in what a task provides and runs.
-func (r *reader) task(step *pipeline.Step, task string, inputs *cifile.Node) {
+// task fills in what a task provides and runs. Name is the step's, by which later steps find its outputs.
+func (r *reader) task(step *pipeline.Step, task, name string, inputs *cifile.Node) {
 	step.Uses, _, _ = strings.Cut(strings.ToLower(task), "@")
 	step.With = map[string]string{}
 	for name, value := range inputs.All() {
@@ -132,6 +132,7 @@ func (r *reader) task(step *pipeline.Step, task string, inputs *cifile.Node) {
 	switch step.Uses {
 	case "usepythonversion":
 		step.Wants = r.Want("python", cmp.Or(in("versionspec"), "3.x"))
+		r.variables[strings.ToLower(name)+".pythonlocation"] = "${pythonLocation}"
 	case "nodetool", "usenode":
 		step.Wants = r.Want("node", in("versionspec version"))
 	case "gotool":

@@ -123,7 +123,7 @@ func (s *stepper) run(own, at *cifile.Node, deploys bool) {
 	if !s.Spend(16 * len(step.Run)) {
 		return
 	}
-	if deploys {
+	if step.Run = s.Decide(step.Run); deploys {
 		step.Uses, step.Run, step.Purpose = "deploy", "", pipeline.Publishes
 	}
 	if step.Run == "" {

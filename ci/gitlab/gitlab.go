@@ -199,7 +199,8 @@ func (r *reader) link(definitions map[string]*cifile.Node) {
 	for _, job := range r.Jobs {
 		own := definitions[job.Name]
 		stage[job.Name] = slices.Index(stages, cmp.Or(own.Get("stage").String(), "test"))
-		if own.Get("artifacts", "paths") != nil || own.Get("artifacts", "untracked").True() || cachePolicy(own, "push") {
+		artifacts := own.Get("artifacts")
+		if (artifacts.Get("paths") != nil || artifacts.Get("untracked").True()) && artifacts.Get("when").String() != "on_failure" || cachePolicy(own, "push") {
 			givers = append(givers, job)
 		}
 	}

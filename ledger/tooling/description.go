@@ -44,6 +44,7 @@ type Describer interface{ Describe() Description }
 type Description struct {
 	Toolchains []Toolchain
 	Managers   []Manager
+	Datings    []Dating
 	// Packages maps a program to the packages that provide it, such as "apt:xvfb apt:xauth". Only a
 	// program that is listed here, or is a toolchain's, is installed when it is missing.
 	Packages map[string]string

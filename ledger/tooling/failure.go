@@ -128,21 +128,11 @@ func UseNewest(name string) func(Incident) *ledger.Repair {
 	}
 }
 
-// AsOfCommit is the guess that releases newer than the commit broke a project that has none of the
-// lock files. Its repair sets the variables to the commit's date, if possible is nil or reports true.
-func AsOfCommit(name string, variables, locks []string, possible func(Incident) bool) Failure {
-	return Failure{
-		Name: name + "-as-of-commit", Cause: "The dependencies are not locked, and newer releases may have broken this commit",
-		Repair: func(in Incident) *ledger.Repair {
-			if possible != nil && !possible(in) || time.Since(in.Project.Day()) < 30*24*time.Hour || in.Project.Has(locks...) {
-				return nil
-			}
-			date := in.Project.Day().UTC().AddDate(0, 0, 1)
-			repair := &ledger.Repair{Kind: ledger.RepairVariable, Env: map[string]string{}, Reason: "takes them as of " + date.Format(time.DateOnly)}
-			for _, variable := range variables {
-				repair.Env[variable] = date.Format(time.RFC3339)
-			}
-			return repair
-		},
-	}
+// A Dating says how the installers that go with a toolchain are kept from releases after a date.
+type Dating struct {
+	Toolchain string
+	// Variables are each set to the date, in RFC 3339. The value here is the one that lifts the limit.
+	Variables map[string]string
+	// Locks are the files with which a project needs no date.
+	Locks []string
 }

@@ -69,7 +69,7 @@ func (j *job) setUp(ctx context.Context, failed []*draft) (*draft, []string, err
 	case len(own) > 0:
 		actors = append(slices.Clip(own), a)
 	case j.Harness != "model":
-		actors = []phases.Actor{planner.Actor{Ecosystems: j.config.Setup.Ecosystems}, a}
+		actors = []phases.Actor{planner.Actor{Ecosystems: j.config.Setup.Ecosystems, Today: true}, a}
 	}
 	if j.meter.hasModel() && len(j.config.Setup.Actors) == 0 {
 		actors = append(actors, j.meter.actor(setupInstructions, 1))

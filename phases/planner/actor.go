@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,6 +28,8 @@ const (
 type Actor struct {
 	// Ecosystems supplies the known failures. Nil means the run's.
 	Ecosystems []ecosystem.Ecosystem
+	// Today keeps an old commit from getting the dependencies of its date.
+	Today bool
 }
 
 // Name implements phases.Actor.
@@ -39,18 +42,18 @@ func (a Actor) Next(_ context.Context, run *phases.Run, results []phases.Result)
 		// A refusal that left no evidence would be met again.
 		return phases.Move{Reason: results[n-1].Text}, nil
 	}
-	if repair := afterNothing(e); repair != nil {
-		return phases.Move{Calls: []phases.Call{tools.RepairCall(*repair)}}, nil
-	}
-	if call, ok := tools.Next(e, false); ok {
-		return phases.Move{Calls: []phases.Call{call}}, nil
-	}
 	top := ecosystem.Project{Dir: ".", Date: e.Start.Repository.CommitTime, Set: run.Ecosystems()}
 	if a.Ecosystems != nil {
 		top.Set = ecosystem.NewSet(a.Ecosystems)
 	}
 	if source := run.Source(); source != nil {
 		top.FS = source.FS()
+	}
+	if repair := cmp.Or(a.beforeFirstStep(e, top), afterNothing(e)); repair != nil {
+		return phases.Move{Calls: []phases.Call{tools.RepairCall(*repair)}}, nil
+	}
+	if call, ok := tools.Next(e, false); ok {
+		return phases.Move{Calls: []phases.Call{call}}, nil
 	}
 	found, err := a.diagnose(e, top)
 	if err != nil {
@@ -200,6 +203,10 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 		found.repair = otherCell(e, "Step "+step.ID+" failed after another was left out", func(plan ledger.Plan) bool { return restores(plan, *e.Plan, step.Source) })
 	}
 	if !judged && !explained && found.repair == nil {
+		top.Dir = "."
+		found.repair = a.otherDependencies(e, top)
+	}
+	if !judged && !explained && found.repair == nil {
 		found.repair = otherCell(e, "Step "+step.ID+" failed, and no test did", func(plan ledger.Plan) bool { return !restores(plan, *e.Plan, "") })
 	}
 	if found.repair == nil {
@@ -236,7 +243,9 @@ func restores(plan, current ledger.Plan, source string) bool {
 func allowed(e *ci.Evidence, repair ledger.Repair) bool {
 	own := 0
 	for _, tried := range e.Repairs {
-		if tried.Signature != "" {
+		if tried.Signature == signatureDated || tried.Signature == signatureToday {
+			continue
+		} else if tried.Signature != "" {
 			own++
 		} else if repair.Kind == ledger.RepairCell || repair.Kind == ledger.RepairToolchain && !repair.Beside {
 			return false

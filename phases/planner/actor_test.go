@@ -53,6 +53,7 @@ func moves(t *testing.T, kind, output string, counts *ledger.Counts, before ...l
 func TestRepairs(t *testing.T) {
 	const reset = "Could not transfer artifact a:b from/to c (https://example.test): Connection reset"
 	redTests := &ledger.Counts{Passed: 5, Failed: 1}
+	withNode := &ledger.Repaired{Repair: ledger.Repair{Kind: ledger.RepairToolchain, Signature: "known", Toolchain: &ledger.Toolchain{Name: "node"}}}
 	byModel := &ledger.Repaired{Repair: ledger.Repair{Kind: ledger.RepairPackage}}
 	for name, c := range map[string][2]string{
 		"a network fault is tried once, in no other cell": {moves(t, "maven", reset, nil), "network-fault > A download broke off."},
@@ -63,8 +64,11 @@ func TestRepairs(t *testing.T) {
 		"a missing file may be why": {
 			moves(t, "maven", "no", redTests, &ledger.Checkout{Notes: []string{"A file is absent."}}), "1 test did not pass. The checkout is incomplete, which may be why. A file is absent.",
 		},
-		"red tests are not run again":                 {moves(t, "maven", reset, redTests), "Tests failed, and their output shows a possible cause. A download broke off."},
-		"red tests get the dependencies of their day": {moves(t, "node", "no", redTests), "node-as-of-commit > 1 test did not pass."},
+		"red tests are not run again":    {moves(t, "maven", reset, redTests), "Tests failed, and their output shows a possible cause. A download broke off."},
+		"red tests change no dependency": {moves(t, "node", "no", redTests, withNode), "1 test did not pass."},
+		"a failure gets the dependencies of its day, then today's": {
+			moves(t, "node", "no", nil, withNode), "as-of-commit > as-of-today > other-cell jdk11 > other-cell jdk21 > Step 1 of 1, `run`, exited 1.",
+		},
 		"each missing program is installed": {
 			moves(t, "go", "x: line 1: jq: command not found\nx: line 2: bc: command not found", redTests),
 			"missing-program > missing-program > Tests failed, and their output shows a possible cause. The program jq is not installed.",

@@ -72,7 +72,7 @@ func (d *draft) rank(edits []classify.Rewritten) {
 		d.ranks += rank
 	}
 	values := slices.Collect(maps.Values(d.cell.Matrix))
-	if d.cost < costVariant && slices.ContainsFunc(values, d.top.Set.Cells.Variant.Match) {
+	if d.cost < costVariant && slices.ContainsFunc(append(values, d.job.Name, path.Base(d.cell.Container)), d.top.Set.Cells.Variant.Match) {
 		d.cost += costVariant // a tool such as tox may be told the version, and fetch it itself
 	}
 	d.side = sideName.MatchString(d.job.Name) || slices.ContainsFunc(values, sideName.MatchString)

@@ -53,7 +53,7 @@ func toManifests(e *ci.Evidence, cause string) *ledger.Repair {
 // result. Other CI may long have been switched off, or name what is gone.
 func afterFailure(e *ci.Evidence, step string) *ledger.Repair {
 	date := e.Start.Repository.CommitTime
-	if (date.IsZero() || time.Since(date) < 365*24*time.Hour) && slices.ContainsFunc(e.Plan.Steps, func(s ledger.Step) bool { return strings.Contains(s.Source, ".github/") }) {
+	if (date.IsZero() || time.Since(date) < year) && slices.ContainsFunc(e.Plan.Steps, func(s ledger.Step) bool { return strings.Contains(s.Source, ".github/") }) {
 		return nil
 	}
 	return toManifests(e, "Step "+step+" failed before any test ran")

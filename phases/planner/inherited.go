@@ -67,7 +67,8 @@ func (d *draft) preparation(from pipeline.Cell) (steps []pipeline.Step) {
 			if e.Purpose == tooling.Tests && !slices.ContainsFunc(e.Kept, func(c classify.Statement) bool { return c.Purpose == tooling.Installs }) {
 				continue
 			}
-			works = works || e.Text != "" && e.Purpose > tooling.Prints
+			// An unknown command of another image may be a program that only that image has.
+			works = works || e.Text != "" && e.Purpose > tooling.Prints && (e.Purpose != tooling.Unclear || from.Container == d.cell.Container || d.wants(from) != nil)
 		}
 		env := maps.Clone(from.Env)
 		maps.DeleteFunc(env, func(name, value string) bool { return d.cell.Env[name] == value })

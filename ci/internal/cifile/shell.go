@@ -52,6 +52,9 @@ func (s *Shell) Run(command, source string) {
 	if len(s.cell.Steps) > MaxSteps || !s.reading.Spend(16*len(command)+len(s.setup)+64*len(s.env)) {
 		return
 	}
+	if s.joined == nil && !setupInFolder.Match(s.setup) {
+		command = s.decide(command)
+	}
 	file := parse(command)
 	switch {
 	case file != nil && len(file.Stmts) == 0:
@@ -67,7 +70,7 @@ func (s *Shell) Run(command, source string) {
 	default:
 		for _, stmt := range file.Stmts {
 			if !s.absorb(stmt) {
-				s.setup += strings.TrimSuffix(shell.Text(command, stmt), ";") + "\n"
+				s.setup += withoutSemicolon(command, stmt) + "\n"
 			}
 		}
 	}
@@ -141,7 +144,7 @@ func (s *Shell) literal(word *syntax.Word) (text string, known bool) {
 			if !ok {
 				value, ok = s.cell.Env[name]
 			}
-			values[name], known = value, known && ok && !strings.Contains(s.setup, name+"=") && s.reading.Spend(len(value))
+			values[name], known = value, known && ok && !strings.Contains(s.setup, name) && s.reading.Spend(len(value))
 		default:
 			known = false
 		}

@@ -59,8 +59,18 @@ func Failures(newest func(tooling.Project) int) []tooling.Failure {
 		},
 		{
 			Name: "jdk-too-old", Cause: "A dependency or plugin needs a newer JDK (class file version $1)", Next: nameTheJDK,
-			Signatures: []string{`more recent version of the Java Runtime \(class file version (\d+)`, `class file has wrong version (\d+)`, `Unsupported major\.minor version (\d+)`},
+			Signatures: []string{`more recent version of the Java Runtime \(class file version (\d+)`, `Unsupported major\.minor version (\d+)`},
 			Repair:     func(in tooling.Incident) *ledger.Repair { return atLeast(in, feature.Number(in.Detail)-classFileBase) },
+		},
+		{
+			// A library is newer than the compiler, or else the JDK's own classes are newer than a compiler that the build brings.
+			Name: "class-file-version", Cause: "The compiler cannot read class files of version $1", Next: nameTheJDK, Signatures: []string{`class file has wrong version (\d+)`},
+			Repair: func(in tooling.Incident) *ledger.Repair {
+				if level := feature.Number(in.Detail) - classFileBase; level > inUse(in) {
+					return atLeast(in, level)
+				}
+				return older(in)
+			},
 		},
 		{
 			Name: "jdk-required", Cause: "The build requires JDK $1 or later", Next: nameTheJDK,

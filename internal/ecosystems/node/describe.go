@@ -15,6 +15,7 @@ var locks = []string{"package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "p
 // Describe implements [tooling.Describer].
 func (Ecosystem) Describe() tooling.Description {
 	return tooling.Description{
+		Datings: []tooling.Dating{{Toolchain: "node", Variables: map[string]string{"npm_config_before": ""}, Locks: locks}},
 		Toolchains: []tooling.Toolchain{
 			toolchain, manager("pnpm", "10", "pnpm", "pnpx"), manager("yarn", "1", "yarn", "yarnpkg"),
 		},

@@ -132,6 +132,5 @@ func (Ecosystem) Failures() []tooling.Failure {
 			Cause: "A native module is built with node-gyp, which needs a Python", Next: "Set Python up in the workflow.",
 			Repair: func(in tooling.Incident) *ledger.Repair { return in.Provide("python") },
 		},
-		tooling.AsOfCommit("node", []string{"npm_config_before"}, locks, nil),
 	}
 }

@@ -70,7 +70,8 @@ func (Ecosystem) Describe() tooling.Description {
 			Mirrors:      `PIP_INDEX_URL|PIP_TRUSTED_HOST|UV_INDEX_URL|UV_DEFAULT_INDEX|UV_PYTHON_PREFERENCE|UV_MANAGED_PYTHON`,
 			Selectors:    selectors,
 		},
-		Instrument: []func(*tooling.Launch){instrument},
+		Instrument: []func(*tooling.Launch){filterIndex, instrument},
+		Datings:    []tooling.Dating{dating},
 		Reuse:      reuse,
 		Errors: []tooling.ErrorLine{
 			{Hint: "ERROR", Pattern: `^ERROR:? (?:Could not|No matching|Cannot install|Package|Failed building|\S+ requires|\S+\.py|\w+ \()`},

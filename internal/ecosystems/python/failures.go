@@ -1,8 +1,8 @@
 package python
 
 import (
+	"maps"
 	"strings"
-	"time"
 
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
@@ -11,13 +11,12 @@ import (
 // Failures implements [tooling.Ecosystem].
 func (Ecosystem) Failures() []tooling.Failure {
 	const nameIt = "Name the Python that the project needs in .python-version, or in its workflow."
-	dates := []string{"UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO"}
 	return []tooling.Failure{
 		{
 			Name: "index-without-dates", Signatures: []string{`does not provide upload-time`, `is missing an upload date`}, Outside: true,
 			Cause: "The package index does not say when its files were uploaded", Next: "Lock the project's dependencies.",
 			Repair: func(tooling.Incident) *ledger.Repair {
-				return &ledger.Repair{Kind: ledger.RepairVariable, Env: map[string]string{dates[0]: "false", dates[1]: ""}, Reason: "takes today's releases after all"}
+				return &ledger.Repair{Kind: ledger.RepairVariable, Env: maps.Clone(dating.Variables), Reason: "takes today's releases after all"}
 			},
 		},
 		{
@@ -76,7 +75,7 @@ func (Ecosystem) Failures() []tooling.Failure {
 			Name: "python-module", Signatures: []string{`ModuleNotFoundError: No module named '([\w.]+)'`},
 			Cause: "The Python module $1 is not installed", Next: "Add the package that provides $1 to the project's test dependencies.",
 		},
-		tooling.AsOfCommit("python", dates, locks, knowsDates),
+		toolFails,
 	}
 }
 
@@ -96,11 +95,4 @@ func pytestPlugin(in tooling.Incident) *ledger.Repair {
 		}
 	}
 	return tooling.Install(packages...)
-}
-
-// knowsDates reports whether the installer can go back to the commit's date. Today's pip builds with
-// a setuptools of 2019 or later, and the pip of a Python before 3.9 knows no dates.
-func knowsDates(in tooling.Incident) bool {
-	n := releases.Number(in.Receipt.Toolchains["python"])
-	return in.Project.Day().Format(time.DateOnly) >= "2019-06" && (n == 0 || n >= 9 || in.Receipt.Programs["uv"] != "")
 }

@@ -36,7 +36,9 @@ func (y Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) 
 	}
 	needs := ledger.Plan{Toolchains: []ledger.Toolchain{toolchain.Preferred(p, limit, y.Manifests()...)}}
 	if tool := tooling.Pattern(`^(uv|pipx|poetry|pdm|hatch|pipenv)`).Find(program); tool != "" {
-		needs.Toolchains = append(needs.Toolchains, ledger.Toolchain{Name: tool})
+		needs.Toolchains = append(needs.Toolchains, toolOfItsTime(tool, p.Day(), needs.Toolchains[0].Version))
+	} else if program == "tox" && p.Day().Format(time.DateOnly) < "2022-12-07" {
+		needs.Packages = []ledger.Package{{Manager: "pip", Name: "tox<4"}} // tox 4 refuses many files that were written for 3
 	} else if program == "tox" || program == "nox" {
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: program}}
 	}

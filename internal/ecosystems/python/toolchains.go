@@ -68,6 +68,9 @@ func fromIndex(name string) *tooling.Source {
 			spec = fmt.Sprintf("'%s==%s.*'", spec, version)
 		}
 		install := prefix + "/bin/python -m pip install -q --no-cache-dir --no-warn-script-location --only-binary :all: " + spec
+		if day := supersededOn(name, version); day != "" {
+			install = fmt.Sprintf("{ PIP_UPLOADED_PRIOR_TO=%sT00:00:00Z %s || %[2]s; }", day, install) // not every index has dates
+		}
 		if version != "" {
 			// The dependencies of an old release have wheels only for the Pythons of its time.
 			install = fmt.Sprintf("{ %[1]s || { rm -rf %[2]s && %[3]s && %[1]s; } || false; }", install, prefix, tooling.CondaCreate(prefix, "python=3.9 pip"))
