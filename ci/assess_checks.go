@@ -48,7 +48,7 @@ func unconfirmed(e *Evidence, a *Assessment) []Check {
 	}
 	c.replay(e, a)
 	c.receipts(a)
-	c.plan(e)
+	c.plan(e, a)
 	c.repairs(e)
 	c.setting(e, a)
 	c.earlierFailures(e, a)
@@ -183,12 +183,21 @@ func (c *checks) receipts(a *Assessment) {
 	}
 }
 
-func (c *checks) plan(e *Evidence) {
+// Ran reports whether tests ran in a project that the plan took to be left out.
+func (a *Assessment) Ran(blobs ledger.Blobs, omission ledger.Omission) (ran bool) {
+	if omission.Folder == "" {
+		return false
+	}
+	err := a.Outcomes(blobs, func(o ledger.Outcome) { ran = ran || o.Module == omission.Folder })
+	return ran && err == nil
+}
+
+func (c *checks) plan(e *Evidence, a *Assessment) {
 	for _, omission := range e.Intended().LeftOut {
 		switch {
 		case omission.Part != "" && omission.Tests:
 			c.limit("part_not_run", e.PlanSequence, "The part %s has tests and was not run (%s): %s", omission.Part, omission.What, omission.Reason)
-		case omission.Aside:
+		case omission.Aside && !a.Ran(e.Blobs, omission):
 			c.note("tests_not_run", e.PlanSequence, "Tests that were not run (%s): %s", omission.What, omission.Reason)
 		}
 	}

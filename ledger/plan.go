@@ -131,6 +131,8 @@ type Omission struct {
 	Aside bool `json:"aside,omitempty"`
 	// Part is set, beside one of those two, when it is a whole part of the repository.
 	Part string `json:"part,omitempty"`
+	// Folder is set, beside Aside, for a project that a script may yet test. If tests ran there, it was not left out.
+	Folder string `json:"folder,omitempty"`
 }
 
 // A Toolchain is a request for a compiler, interpreter or build tool.

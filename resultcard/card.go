@@ -125,7 +125,7 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 		RunID: e.Start.RunID, Version: e.Start.Version, Repository: e.Start.Repository, Workspace: e.Start.Workspace,
 		Seal: e.Seal, Record: string(e.Blobs), Report: e.Report,
 	}
-	c.TestRuns, c.Parts, c.NotRun = a.Runs, parts(e, &a), notRun(e)
+	c.TestRuns, c.Parts, c.NotRun = a.Runs, parts(e, &a), notRun(e, &a)
 	c.TokensIn, c.TokensOut = tokens(t.Model)
 	c.AdvisorTokensIn, c.AdvisorTokensOut = tokens(t.Advisor)
 	// Of each part only the first step that is not complete can be the cause.

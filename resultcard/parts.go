@@ -20,13 +20,13 @@ func parts(e *ci.Evidence, a *ci.Assessment) []ci.PartResult {
 	}}
 }
 
-func notRun(e *ci.Evidence) (omissions []ledger.Omission) {
+func notRun(e *ci.Evidence, a *ci.Assessment) (omissions []ledger.Omission) {
 	if e.Start.Format < 2 {
 		return nil
 	}
 	for _, part := range e.EachPart() {
 		for _, omission := range part.Intended().LeftOut {
-			if (omission.Tests || omission.Aside) && !slices.Contains(omissions, omission) {
+			if (omission.Tests || omission.Aside) && !slices.Contains(omissions, omission) && !a.Ran(e.Blobs, omission) {
 				omissions = append(omissions, omission)
 			}
 		}

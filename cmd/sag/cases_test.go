@@ -21,7 +21,7 @@ import (
 )
 
 // TestCases sets up each small repository in testdata/cases, and holds the card to the case's header:
-// success and ran (yes or no), exact counts, lower-bound, says (text on the card) and never (the start of a line that no command printed).
+// success and ran (yes or no), exact counts, lower-bound, says and omits (text on the card) and never (the start of a line that no command printed).
 func TestCases(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join("testdata", "cases", "*", "*.txtar"))
 	for _, file := range files {
@@ -43,8 +43,8 @@ func TestCases(t *testing.T) {
 				switch key {
 				case "why", "git", "date":
 					right = true
-				case "says":
-					right = strings.Contains(strings.Join(strings.Fields(string(printed)), " "), value)
+				case "says", "omits":
+					right = strings.Contains(strings.Join(strings.Fields(string(printed)), " "), value) == (key == "says")
 				case "never":
 					right = !regexp.MustCompile("(?m)^" + value).Match(outputsOf(t, card.Record))
 				}

@@ -138,7 +138,7 @@ func (v *division) asideBecause(d *draft) string {
 		return d.job.Skipped
 	case d.cell.Optional:
 		return "CI passes even if it fails"
-	case slices.ContainsFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Purpose == pipeline.ChecksOut && s.Skipped == "" }) && d.obstacle != "":
+	case d.checksOutAnother():
 		return "it checks out another repository"
 	case otherWork.Match(d.job.Name), otherWork.Match(path.Base(d.job.File)), d.selected != nil && !slices.ContainsFunc(d.selected, ofProduct):
 		return "it is for examples, benchmarks, fuzzing or other projects"
@@ -148,6 +148,10 @@ func (v *division) asideBecause(d *draft) string {
 		return "its tests are given a secret"
 	}
 	return ""
+}
+
+func (d *draft) checksOutAnother() bool {
+	return d.obstacle != "" && slices.ContainsFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Purpose == pipeline.ChecksOut && s.Skipped == "" })
 }
 
 // omission names a job or a project.
@@ -179,7 +183,7 @@ func (v *division) nameTheRest(ci reading) {
 			continue
 		}
 		at := slices.IndexFunc(v.parts, func(p *draft) bool {
-			return d.selected != nil && d.job.Skipped == "" && (d.repeats(p) && d.needsSecret == p.needsSecret || d.cell.Job == p.cell.Job && v.covers(p.selected, d.selected))
+			return d.selected != nil && d.job.Skipped == "" && !d.checksOutAnother() && (d.repeats(p) && d.needsSecret == p.needsSecret || d.cell.Job == p.cell.Job && v.covers(p.selected, d.selected))
 		})
 		switch {
 		case at >= 0:
@@ -231,7 +235,11 @@ func (v *division) nameProjects() {
 			continue
 		}
 		if d := v.fromProject(p); runsTests(d.plan) && (d.scripted() || p.hasTestFiles()) {
-			v.setAside(p.omit("CI is not seen to run its tests"))
+			o := p.omit("CI is not seen to run its tests")
+			if !slices.ContainsFunc(v.projects, func(other project) bool { return other.Dir == p.Dir && other.name != p.name }) && p.Dir != "." {
+				o.Folder = p.Dir
+			}
+			v.setAside(o)
 		} else if !slices.ContainsFunc(v.parts, func(d *draft) bool { return d.uses(p) }) {
 			v.omissions = append(v.omissions, p.omit("CI does not build it"))
 		}

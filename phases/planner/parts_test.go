@@ -95,6 +95,10 @@ func TestPartsOfCI(t *testing.T) {
 		"a step of one cell":           {[]string{`test: strategy: {matrix: {v: [1, 2]}}, steps: [{run: make a}, {run: make b, if: matrix.v == 2}]`}, "make a; make b" + web},
 		"a step of the default branch": {[]string{`test: steps: [{run: make a}, {run: make b, if: github.ref == 'refs/heads/main'}, {run: ./ship, if: github.ref == 'refs/heads/main'}]`}, "make a; make b" + web},
 		"a step that needs a secret":   {[]string{`test: steps: [{run: make a}, {run: make b, if: env.T, env: {T: "${{ secrets.T }}"}}]`}, "make a | ~make b" + web},
+		"another repository's tests": {
+			[]string{"test: steps: [{run: pytest}]", "user: steps: [{uses: actions/checkout@v4, with: {repository: acme/user}}, {run: pytest}]"},
+			"pytest | ~the job ci.yml: user" + web,
+		},
 		"what success does not need": {[]string{
 			"test: steps: [{run: make a}]", "samples: steps: [{run: pytest examples}]", "flaky: continue-on-error: true, steps: [{run: make b}]",
 			"win: runs-on: windows-latest, steps: [{run: make b}]", "nightly: if: github.event_name == 'schedule', steps: [{run: make b}]",
