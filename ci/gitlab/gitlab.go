@@ -198,6 +198,9 @@ func (r *reader) link(definitions map[string]*cifile.Node) {
 	var givers []pipeline.Job
 	for _, job := range r.Jobs {
 		own := definitions[job.Name]
+		if !r.Spend(len(stages)) {
+			break
+		}
 		stage[job.Name] = slices.Index(stages, cmp.Or(own.Get("stage").String(), "test"))
 		artifacts := own.Get("artifacts")
 		if (artifacts.Get("paths") != nil || artifacts.Get("untracked").True()) && artifacts.Get("when").String() != "on_failure" || cachePolicy(own, "push") {
@@ -212,6 +215,9 @@ func (r *reader) link(definitions map[string]*cifile.Node) {
 		}
 		named := cmp.Or(own.Get("dependencies"), own.Get("needs"))
 		for _, giver := range givers {
+			if !r.SpendOn(own.Get("cache"), definitions[giver.Name].Get("cache")) {
+				break
+			}
 			earlier, other := stage[giver.Name] < stage[job.Name], definitions[giver.Name]
 			asked := slices.ContainsFunc(r.Items(named), func(n *cifile.Node) bool { return n.Or("job").String() == giver.Name && !n.Get("artifacts").False() })
 			if asked || earlier && (named == nil && other.Get("artifacts") != nil || cachePolicy(own, "pull") && cachePolicy(other, "push") && !cachePolicy(own, "push")) {

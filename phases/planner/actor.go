@@ -118,7 +118,7 @@ func unprovided(e *ci.Evidence, lack ci.Lack) diagnosis {
 			return !slices.ContainsFunc(plan.Toolchains, lack.Toolchain.Wanted.Same)
 		})
 		if found.repair == nil {
-			found.repair = toManifests(e, "SAG could not provide "+lack.String())
+			found.repair = afterFailure(e, "SAG could not provide "+lack.String())
 		}
 		return found
 	}
@@ -210,7 +210,7 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 		found.repair = otherCell(e, "Step "+step.ID+" failed, and no test did", func(plan ledger.Plan) bool { return !restores(plan, *e.Plan, "") })
 	}
 	if found.repair == nil {
-		found.repair = afterFailure(e, step.ID)
+		found.repair = afterFailure(e, "Step "+step.ID+" failed before any test ran")
 	}
 	return found, nil
 }

@@ -49,14 +49,14 @@ func toManifests(e *ci.Evidence, cause string) *ledger.Repair {
 	return &repair
 }
 
-// afterFailure is toManifests for a step that failed. A workflow of the last year is taken to work, so that its failure is the
+// afterFailure is toManifests for a step that failed, or a toolchain that cannot be had. A workflow of the last year is taken to work, so that its failure is the
 // result. Other CI may long have been switched off, or name what is gone.
-func afterFailure(e *ci.Evidence, step string) *ledger.Repair {
+func afterFailure(e *ci.Evidence, cause string) *ledger.Repair {
 	date := e.Start.Repository.CommitTime
-	if (date.IsZero() || time.Since(date) < year) && slices.ContainsFunc(e.Plan.Steps, func(s ledger.Step) bool { return strings.Contains(s.Source, ".github/") }) {
+	if (date.IsZero() || time.Since(date) < year) && slices.ContainsFunc(e.Intended().Steps, func(s ledger.Step) bool { return strings.Contains(s.Source, ".github/") }) {
 		return nil
 	}
-	return toManifests(e, "Step "+step+" failed before any test ran")
+	return toManifests(e, cause)
 }
 
 // afterNothing is toManifests for steps that all passed, where the manifests start a runner that those did not.

@@ -103,7 +103,7 @@ func (s *Shell) absorb(stmt *syntax.Stmt) bool {
 	case *syntax.DeclClause:
 		values := map[string]string{}
 		for _, a := range cmd.Args {
-			if cmd.Variant.Value != "export" || a.Name == nil || a.Naked || a.Append || a.Array != nil || strings.Contains(s.setup, a.Name.Value) {
+			if cmd.Variant.Value != "export" || a.Name == nil || a.Naked || a.Append || a.Array != nil || !s.reading.Spend(len(s.setup)) || strings.Contains(s.setup, a.Name.Value) {
 				return false
 			}
 			value, ok := s.literal(a.Value)
@@ -144,7 +144,7 @@ func (s *Shell) literal(word *syntax.Word) (text string, known bool) {
 			if !ok {
 				value, ok = s.cell.Env[name]
 			}
-			values[name], known = value, known && ok && !strings.Contains(s.setup, name) && s.reading.Spend(len(value))
+			values[name], known = value, known && ok && s.reading.Spend(len(value)+len(s.setup)) && !strings.Contains(s.setup, name)
 		default:
 			known = false
 		}
