@@ -23,7 +23,7 @@ func (d *draft) actionReason(purpose pipeline.Purpose) string {
 
 // action takes what a step's action provides, or names it as left out.
 func (d *draft) action(step pipeline.Step, afterTests bool) {
-	if step.Uses == "" {
+	if step.Uses == "" || !afterTests && d.serviceFromAction(step) {
 		return
 	}
 	if afterTests && step.Run == "" && len(step.Wants)+len(step.Packages) > 0 && !d.buildsAfter(step) {

@@ -95,6 +95,7 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 	}
 	d.finishContainers()
 	d.serviceClients()
+	d.supplyWaitingTools(edits)
 	if !runsTests(d.plan) {
 		d.obstacle = cmp.Or(d.obstacle, d.lost)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/classify"
 	"github.com/sag/sag/internal/compose"
-	"github.com/sag/sag/internal/images"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/prepare"
 	"github.com/sag/sag/internal/shell"
@@ -204,28 +203,3 @@ func (d *draft) finishContainers() {
 			script + "END OF THE STAND-IN"
 	}
 }
-
-// addServices adds services whose names are new. One that publishes no port gives way to any that has the usual one.
-func (d *draft) addServices(more ...ledger.Service) {
-	local := func(s ledger.Service) int {
-		image, _ := images.Find(s.Image)
-		return cmp.Or(s.LocalPort, s.Port, image.Port)
-	}
-	for _, s := range more {
-		all := slices.Clone(d.plan.Services)
-		if slices.ContainsFunc(all, func(other ledger.Service) bool { return other.Name == s.Name }) {
-			continue
-		}
-		if i := slices.IndexFunc(all, func(other ledger.Service) bool { return local(other) == local(s) && local(s) != 0 }); i >= 0 {
-			moved := &s
-			if all[i].Port == 0 && s.Port != 0 {
-				moved = &all[i]
-			}
-			moved.LocalPort = sparePorts + len(all)
-		}
-		d.plan.Services = append(all, s)
-	}
-}
-
-// sparePorts is where the ports begin that such services get.
-const sparePorts = 15000

@@ -63,6 +63,7 @@ func (d *draft) provision(line, source string) {
 		}
 	}
 	d.systemPackages(line, source)
+	d.serviceFromSystem(line, source)
 }
 
 func (d *draft) systemPackages(line, source string) {

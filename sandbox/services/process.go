@@ -77,10 +77,8 @@ func (h Host) startProcess(ctx context.Context, p process, running bool) (Starte
 		}
 		variables["client"] = client.Home
 	}
-	if !running {
-		if err := h.prepare(ctx, p); err != nil {
-			return Started{}, err
-		}
+	if err := h.prepare(ctx, p, running); err != nil {
+		return Started{}, err
 	}
 	if err := h.addNames(ctx, p.address(), append([]string{p.Name}, p.Aliases...)); err != nil {
 		return Started{}, err
@@ -153,15 +151,26 @@ func (p process) mounted(word string) string {
 
 func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
 
-func (h Host) prepare(ctx context.Context, p process) error {
+// prepare readies the folder of a service, unless that runs as it is described.
+func (h Host) prepare(ctx context.Context, p process, running bool) error {
 	service := p.Service
 	service.Source = ""
 	description, err := json.Marshal(service)
 	if err != nil {
 		return err
 	}
+	digest := fmt.Sprintf("%x", sha256.Sum256(description))
+	if running {
+		if status, err := h.Workspace.Exec(ctx, sandbox.Command{Argv: []string{"grep", "-qx", digest, p.folder() + "/digest"}}); err != nil || status == 0 {
+			return err
+		}
+		if err := h.Stop(ctx, p.Name); err != nil {
+			return err
+		}
+	}
 	argv := []string{
-		"bash", "-c", prepareScript, "bash", p.folder(), fmt.Sprintf("%x", sha256.Sum256(description)), strconv.FormatBool(len(p.Volumes) > 0), strconv.Itoa(p.listens()),
+		"bash", "-c", prepareScript, "bash", p.folder(), digest, strconv.FormatBool(len(p.Volumes) > 0),
+		fmt.Sprint(localhost, "/", p.listens()), fmt.Sprint(p.address(), "/", p.Port),
 	}
 	for _, target := range slices.Sorted(maps.Keys(p.Mounts)) {
 		argv = append(argv, path.Clean("/"+target), path.Join(h.Checkout, p.Mounts[target]))
@@ -173,10 +182,9 @@ func (h Host) prepare(ctx context.Context, p process) error {
 	case status != portInUse:
 		return fmt.Errorf("its files could not be put in place: %s", &said)
 	case h.Workspace.Info().HostNetwork:
-		// The project's tests would talk to the user's own server.
-		return fmt.Errorf("port %d of the host's localhost is in use: free it, or do without SAG_NETWORK=host", p.listens())
+		return fmt.Errorf("port %s of the host's localhost is in use: free it, or do without SAG_NETWORK=host", strings.TrimSpace(said.String()))
 	}
-	return fmt.Errorf("port %d of the workspace's localhost is in use", p.listens())
+	return fmt.Errorf("port %s of the workspace's localhost is in use", strings.TrimSpace(said.String()))
 }
 
 // started says what runs, and how that differs from the image.

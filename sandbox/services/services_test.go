@@ -1,6 +1,8 @@
 package services_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 
@@ -147,6 +149,48 @@ print(cache.incr("n"), cache.config_get("maxmemory")["maxmemory"], Redis("queue"
 	l.must(l.Stop(t.Context(), "cache"))
 	l.start(cache)
 	l.python("2", `from redis import Redis; print(Redis(password="open").incr("n"))`)
+	cache.Env = vars{"WORD": "changed"}
+	l.start(cache)
+	l.python("1", `from redis import Redis; print(Redis(password="changed").incr("n"))`)
+}
+
+func TestAForkHasItsOwnData(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, vars{"init.sql": "create table tides as select 7 as cm;"})
+	db := ledger.Service{Name: "db", Image: "postgres:16", Env: vars{"POSTGRES_PASSWORD": "dev"}, Mounts: vars{"/docker-entrypoint-initdb.d/init.sql": "init.sql"}}
+	raise := func(want string) {
+		t.Helper()
+		l.start(db)
+		if got := l.run("bash", services.ExecScript("db"), "psql", "-qtAc", "update tides set cm = cm + 1 returning cm"); got != want {
+			t.Errorf("%s has %s, want %s", l.Workspace.Info().Name, got, want)
+		}
+	}
+	raise("8")
+	l.must(l.Workspace.Close())
+	snapshots, origin := sandbox.Snapshots{Driver: l.driver, Dir: t.TempDir()}, l.Workspace.Info().Name
+	l.must(snapshots.Take(t.Context(), origin))
+	for range 2 {
+		spec := testenv.Spec(l.driver)
+		fork, err := snapshots.Fork(t.Context(), origin, spec)
+		l.must(err)
+		t.Cleanup(func() { l.must(errors.Join(fork.Close(), snapshots.Remove(context.Background(), spec.Name))) })
+		l.Workspace = fork
+		raise("9")
+	}
+}
+
+func TestAServiceWithMountsIsAProcessOnDockerToo(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("installs a real server")
+	}
+	l := &lab{TB: t, Host: services.Host{Workspace: testenv.Workspace(t, testenv.Docker(t)), Checkout: sandbox.Root}}
+	l.run("sh", "-c", "echo maxmemory 77mb >redis.conf")
+	// The network may be the host's, where other tests have the usual port.
+	l.start(ledger.Service{Name: "cache", Image: "redis:7", Port: 16391, Command: []string{"/redis.conf"}, Mounts: vars{"/redis.conf": "redis.conf"}})
+	if got := l.run("bash", services.ExecScript("cache"), "redis-cli", "-h", "cache", "config", "get", "maxmemory"); got != "maxmemory\n80740352" {
+		t.Errorf("the client printed %q", got)
+	}
 }
 
 func TestMySQL(t *testing.T) {

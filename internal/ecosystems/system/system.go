@@ -7,6 +7,9 @@ import (
 	"github.com/sag/sag/ledger/tooling"
 )
 
+// servers matches the units of those that SAG runs as services.
+const servers = `(?:postgresql|mysql|redis|mongod|rabbitmq)\S*`
+
 // Describe describes the shell's own commands, make, and the services that any project may use.
 func Describe() tooling.Description {
 	return tooling.Description{
@@ -36,6 +39,7 @@ func Describe() tooling.Description {
 				// To a script of the project's, -v means "verbose".
 				`git (?:status|log|show)|command -[vV]|\S+ (?:-m \S+ )?(?:--?version|-V+)$|(?:\S*/)?(?:make|gcc|g\+\+|cc|clang|ruby|php|perl|docker) -v$)(?: |$)`},
 			{Purpose: tooling.Provides, Starts: `apt(?:-get)?|aptitude|apt-key|add-apt-repository|git submodule (?:-\S+ )*(?:update|init|sync)|git fetch`},
+			{Purpose: tooling.Provides, Starts: `systemctl (?:start|enable --now) ` + servers + `|(?:service |init\.d/)` + servers + ` start`},
 			{
 				Purpose: tooling.Publishes,
 				Starts: `codecov\S*|coveralls|csmacnz\.Coveralls|codacy\S*|cc-test-reporter|sonar-scanner|gh|hub|aws|s3cmd|s5cmd|rclone|azcopy|gsutil|gcloud|az|kubectl|helm|scp|sftp|ssh|netlify|vercel|firebase|surge|heroku|flyctl|wrangler|` +
