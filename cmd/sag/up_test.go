@@ -177,3 +177,19 @@ func TestUpFollowsTheEnvironmentFile(t *testing.T) {
 	write(t, dir, ".hangar/environment.yaml", "install: 'echo error: no such wheel; exit 9'\nterminals: [{name: web, command: python page.py}]\n")
 	startUp(t, env, dir, "--rm").end(t, 1, "its set-up failed", "no such wheel", "sag inspect")
 }
+
+func TestUpDoesWithoutStaleCI(t *testing.T) {
+	t.Parallel()
+	env, dir := environment(t, "bubblewrap", t.TempDir()), filepath.Join(t.TempDir(), "stale")
+	for name, content := range map[string]string{
+		"server.py": pageServer, "requirements.txt": "", ".python-version": "3.12", "test_a.py": "",
+		".github/workflows/ci.yml": "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - run: python gone.py\n" +
+			"      - {run: python -m unittest, env: {WHO: ci}}\n",
+	} {
+		write(t, dir, name, content)
+	}
+	p := startUp(t, env, dir)
+	p.get(t, "/", "hello ci")
+	_ = p.Process.Signal(os.Interrupt)
+	p.end(t, 0, "tries those of the manifests")
+}

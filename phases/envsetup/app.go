@@ -13,6 +13,7 @@ import (
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/apps"
 	"github.com/sag/sag/phases/ecosystem"
@@ -59,7 +60,7 @@ func (a *attempt) tryApp(ctx context.Context, run *phases.Run, c Command) (phase
 	if err != nil {
 		return phases.Result{}, err
 	}
-	maps.Copy(env, planner.ServiceVariables(e.Needs()))
+	maps.Copy(env, planner.AppVariables(e.Needs()))
 	runner, err := apps.Open(ctx, apps.Config{
 		Workspace: run.Workspace(), Root: phases.CheckoutPath(e.Start.Repository), Env: env, Ecosystems: run.Ecosystems(), Idle: appIdle,
 	})
@@ -138,7 +139,18 @@ func (a *attempt) addBeyondTests(file *recipe.Environment, e *ci.Evidence) {
 	}
 	// The terminals get the steps' variables only through start.
 	plan := e.Needs()
-	if script := recipe.Script(e.Start.Repository, plan, ledger.Step{Command: strings.Join(start, "\n"), Cwd: ".", Env: planner.ServiceVariables(plan)}); script != "" {
+	if script := recipe.Script(e.Start.Repository, plan, ledger.Step{Command: strings.Join(start, "\n"), Cwd: ".", Env: planner.AppVariables(plan)}); script != "" {
 		file.Start = append(file.Start, script)
 	}
+}
+
+// copiedTemplate matches a command that makes a file of settings from the repository's example of one.
+const copiedTemplate tooling.Pattern = `\bcp(?: -[\w-]*)* +([\w./-]*(?:example|sample|template|\.dist|defaults)[\w.-]*) +([\w./-]*(?:env|settings|conf)[\w.-]*)`
+
+// placeholders returns a stand-in for each file of settings that an environment fills with an example's values.
+func placeholders(file *recipe.Environment) (mocks []mock) {
+	for _, found := range copiedTemplate.Regexp().FindAllStringSubmatch(strings.Join(slices.Concat(file.Install, file.Start), "\n"), 20) {
+		mocks = append(mocks, mock{Mock: recipe.Mock{What: "the settings in " + found[2], How: "a copy of " + found[1], Why: "the real values are not in the repository"}})
+	}
+	return mocks
 }

@@ -83,6 +83,9 @@ func (a *attempt) derive(e *ci.Evidence, mocks []mock) (string, error) {
 			file.BuildSecrets = append(file.BuildSecrets, request.Name)
 		}
 	}
+	if !slices.Equal(before, file.YAML()) {
+		mocks = append(placeholders(file), mocks...)
+	}
 	for _, m := range mocks {
 		if !slices.ContainsFunc(file.Mocks, m.listedAs) {
 			file.Mocks = append(file.Mocks, m.Mock)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
@@ -50,6 +51,11 @@ func (j *job) examine(ctx context.Context, run *phases.Run, v *Validation, targe
 	}
 	for _, check := range readiness(e.Pass.Provisioned) {
 		add(check, strings.TrimPrefix(check.ID, "terminal "))
+	}
+	for _, got := range e.Pass.Provisioned {
+		if got.StandIn != "" {
+			v.Notes = lists.AppendNew(v.Notes, "The service "+got.Service.Name+" had a stand-in: "+got.StandIn+".")
+		}
 	}
 	for _, step := range a.Steps {
 		check := Check{ID: step.ID, Command: step.Command, Result: notRun, Problem: whyFailed(step)}

@@ -3,7 +3,6 @@ package planner
 import (
 	"cmp"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -186,16 +185,17 @@ func provides(plan, own ledger.Plan) bool {
 	return len(own.Toolchains) > 0 && slices.ContainsFunc(plan.Toolchains, func(t ledger.Toolchain) bool { return t.Name == own.Toolchains[0].Name })
 }
 
-// ServiceVariables returns those of a plan's first test step, if it has services: that is where CI tends to say how they are reached.
-func ServiceVariables(plan ledger.Plan) map[string]string {
-	at := slices.IndexFunc(plan.Steps, func(s ledger.Step) bool { return s.Role == ledger.RoleTest })
-	if at < 0 || len(plan.Services) == 0 {
-		return nil
+// AppVariables returns those that a plan's test steps have for the application's sake, such as its keys and the addresses of its services.
+func AppVariables(plan ledger.Plan) map[string]string {
+	const forTests, address tooling.Pattern = `(?i)test|cov(?:erage)?\b|^(?:PATH|TOXENV)=|=$`, `://|^(?:\w*(?:DATABASE|DB)|PG|POSTGRES|MYSQL|MONGO|REDIS)\w*=.`
+	env := map[string]string{}
+	for _, step := range slices.Backward(plan.Steps) {
+		for name, value := range step.Env {
+			if line := name + "=" + value; step.Role == ledger.RoleTest && (!forTests.Match(line) || address.Match(line)) {
+				env[name] = value
+			}
+		}
 	}
-	env := maps.Clone(plan.Steps[at].Env)
-	maps.DeleteFunc(env, func(name, value string) bool {
-		return name == "PATH" || strings.HasSuffix(name, "_ENV") && strings.HasPrefix(value, "test")
-	})
 	return env
 }
 

@@ -23,7 +23,8 @@ import (
 
 // worthSnapshot reports whether a part has ended in a state that Test can start from.
 func worthSnapshot(e *ci.Evidence) bool {
-	return (e.Start.Mode == ledger.ModeProject || e.Start.Mode == ledger.ModeReplay) && e.Plan != nil && e.End != nil && !e.End.End.Resumable()
+	return (e.Start.Mode == ledger.ModeProject || e.Start.Mode == ledger.ModeReplay) && e.Plan != nil && e.End != nil && !e.End.End.Resumable() &&
+		e.Start.Labels[purpose] != purposeUp
 }
 
 // takeSnapshot is called once the workspace is closed. The run's result does not depend on it.
@@ -51,6 +52,8 @@ func (c Config) findSnapshot(ctx context.Context, name string) (*snapshot, error
 		return nil, err
 	case e.Start.Fork != nil:
 		return nil, fmt.Errorf("%s is itself a run of `sag test`, and keeps no snapshot: name %s", name, e.Start.Fork.Snapshot)
+	case e.Start.Labels[purpose] == purposeUp:
+		return nil, fmt.Errorf("%s was set up by `sag up`, without its tests: run `sag project` first", name)
 	case e.Seal == "":
 		return nil, fmt.Errorf("the run %s has not finished: wait for it, or carry on with `sag resume %[1]s`", name)
 	case !slices.ContainsFunc(e.EachPart(), func(part *ci.Evidence) bool { return part.Pass.Checkout != nil && worthSnapshot(part) }):

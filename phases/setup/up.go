@@ -122,7 +122,7 @@ func (a *App) start(ctx context.Context, source Source) error {
 	if err != nil {
 		return err
 	}
-	maps.Copy(env, planner.ServiceVariables(plan))
+	maps.Copy(env, planner.AppVariables(plan))
 	a.runner, err = apps.Open(ctx, apps.Config{
 		Workspace: a.place.Workspace, Root: e.Pass.Checkout.Path, Env: env, Ecosystems: set, Timeout: a.request.Timeout, Output: a.print,
 	})

@@ -36,13 +36,13 @@ func (a *App) findPlace(ctx context.Context) (source Source, err error) {
 	if source, err = c.Fetch(ctx, target, a.request.Ref); err != nil {
 		return nil, err
 	}
-	plan, err := a.plan(source)
+	plans, err := a.plans(source)
 	if err != nil {
 		return source, err
 	}
 	if a.Workspace = a.reusable(ctx, source); a.Workspace != "" {
 		a.print("", "using the workspace "+a.Workspace+", which has this commit")
-	} else if err := a.setUp(ctx, source, plan); err != nil {
+	} else if err := a.setUpAny(ctx, source, plans); err != nil {
 		return source, err
 	}
 	a.place, err = c.Reopen(ctx, a.Workspace)
@@ -102,11 +102,11 @@ func (a *App) find(source Source, plan ledger.Plan) ([]planner.App, []ledger.Ter
 var errNoStart = fmt.Errorf("%w: no way to start one was found in %s, a Procfile, package scripts, the devcontainer, the README or a framework's files. "+
 	"Give one with --command", ErrNotUp, recipe.EnvironmentFile)
 
-// plan returns what sets the application up: the repository's plan up to its tests, and what the application needs besides.
-func (a *App) plan(source Source) (ledger.Plan, error) {
+// plans returns the ways to set the application up: the repository's plan up to its tests, and after one from CI, which may be stale, the manifests'.
+func (a *App) plans(source Source) ([]ledger.Plan, error) {
 	environment, err := a.config.Environment(source.FS())
 	if err != nil {
-		return ledger.Plan{}, err
+		return nil, err
 	}
 	// A repository in which there is nothing to install or test may still have something to start.
 	plan := ledger.Plan{Basis: ledger.BasisManifests, Toolchains: []ledger.Toolchain{}}
@@ -118,14 +118,23 @@ func (a *App) plan(source Source) (ledger.Plan, error) {
 	if at := slices.IndexFunc(plan.Steps, isTest); at >= 0 {
 		env := map[string]string{}
 		maps.Copy(env, plan.Env)
-		maps.Copy(env, planner.ServiceVariables(plan))
+		maps.Copy(env, planner.AppVariables(plan))
 		plan.Env, plan.Steps = env, plan.Steps[:at]
 	}
+	if found, _ := a.apps(source, plan); len(found) == 0 {
+		return nil, errNoStart
+	}
+	plans := []ledger.Plan{a.withApps(source, plan)}
+	if plan.Basis == ledger.BasisWorkflow && environment == nil {
+		plans = append(plans, a.withApps(source, ledger.Plan{Basis: ledger.BasisManifests, Services: plan.Services, Env: plan.Env}))
+	}
+	return plans, nil
+}
+
+// withApps adds to a plan without tests what the applications need besides.
+func (a *App) withApps(source Source, plan ledger.Plan) ledger.Plan {
 	plan.LeftOut = append(plan.LeftOut, ledger.Omission{What: "the tests", Reason: "sag up runs none", Tests: true})
 	found, _ := a.apps(source, plan)
-	if len(found) == 0 {
-		return plan, errNoStart
-	}
 	var added []ledger.Step
 	for _, app := range found {
 		ecosystem.Require(&plan, app.Lacks)
@@ -136,7 +145,7 @@ func (a *App) plan(source Source) (ledger.Plan, error) {
 		}
 	}
 	plan.Steps = slices.Insert(slices.Clone(plan.Steps), afterInstalls(plan.Steps), added...)
-	return plan, nil
+	return plan
 }
 
 // reusable names the newest idle workspace that was set up for these very sources, and lacks nothing.
@@ -186,8 +195,32 @@ func setUpProblem(e *ci.Evidence, strict bool) string {
 	return ""
 }
 
+// setUpAny follows the plans in turn until one works. The workspace of the last stays, to be looked into.
+func (a *App) setUpAny(ctx context.Context, source Source, plans []ledger.Plan) error {
+	err := a.setUp(ctx, source, plans[0])
+	if !errors.Is(err, errSetUp) || len(plans) == 1 {
+		return err
+	}
+	a.print("", "CI's steps failed, so SAG tries those of the manifests")
+	if a.created {
+		if err := a.config.RemoveWorkspace(ctx, a.Workspace); err != nil {
+			return err
+		}
+	}
+	a.created = false
+	if again := a.setUpAny(ctx, source, plans[1:]); again != nil {
+		return errors.Join(err, again)
+	}
+	return nil
+}
+
+var errSetUp = fmt.Errorf("%w: its set-up failed", ErrNotUp)
+
+// purpose labels a run that only sets an application up.
+const purpose, purposeUp = "purpose", "up"
+
 func (a *App) setUp(ctx context.Context, source Source, plan ledger.Plan) error {
-	request := Request{Name: a.request.Name, Labels: map[string]string{"purpose": "up"}}
+	request := Request{Name: a.request.Name, Labels: map[string]string{purpose: purposeUp}}
 	s, err := OpenOn(ctx, a.config, request, source, func(run *phases.Config) error {
 		run.Planner = func(fs.FS, ledger.Repository) ([]ledger.Plan, error) { return []ledger.Plan{plan}, nil }
 		// The run has no tests by design, so its phases and gates have nothing to tell.
@@ -215,7 +248,7 @@ func (a *App) setUp(ctx context.Context, source Source, plan ledger.Plan) error 
 	}
 	if problem := setUpProblem(e, false); problem != "" {
 		lines := lists.AppendNew([]string{problem}, e.End.Reason, e.End.Next)
-		return fmt.Errorf("%w: its set-up failed.\n%s", ErrNotUp, strings.TrimSpace(strings.Join(lines, "\n")))
+		return fmt.Errorf("%w.\n%s", errSetUp, strings.TrimSpace(strings.Join(lines, "\n")))
 	} else if problem := setUpProblem(e, true); problem != "" {
 		a.troubles = append(a.troubles, errors.New(problem))
 		a.print("", "the build failed, and the app may not work without it: "+text.Clip(text.Line(problem), 300))
