@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -155,18 +156,25 @@ func (r *Runner) StartApp(ctx context.Context, app planner.App) (_ *Process, pre
 			prepared = append(prepared, command)
 		}
 	}
-	for _, command := range app.Starts {
+	// A production command may only answer with errors here. It is the last resort.
+	var erring []planner.AppCommand
+	for i := 0; i < len(app.Starts)+len(erring); i++ {
+		command := slices.Concat(app.Starts, erring)[i]
 		r.say("starting `%s` (%s)", command.Script, command.Source)
 		p, err := r.Start(ctx, ledger.Terminal{Name: app.Name, Command: command.Script, Cwd: app.Dir, Restart: "never"})
 		if err == nil {
 			_, err = Await(ctx, p)
 		}
-		failure, ok := errors.AsType[*Failure](err)
-		if !ok {
+		switch failure, failed := errors.AsType[*Failure](err); {
+		case failed:
+			failures = append(failures, failure)
+			r.say("that %s", failure.Why)
+		case err == nil && p.Ports[0].Status >= 500 && i < len(app.Starts)-1:
+			erring = append(erring, command)
+			r.say("that answers / with %d", p.Ports[0].Status)
+		default:
 			return p, prepared, err
 		}
-		failures = append(failures, failure)
-		r.say("that %s", failure.Why)
 		if err := p.Stop(ctx); err != nil {
 			return nil, nil, err
 		}

@@ -60,6 +60,8 @@ func TestHowAppsStart(t *testing.T) {
 			"api/requirements.txt": "", "api/test_a.py": "", "web/package.json": `{"scripts":{"dev":"vite"}}`,
 			"README.rst": "Start it::\n\n    cd api && uvicorn main:app --port 81\n\nThen ``npm start``, and see localhost:81\n",
 		},
+		"app: bun run dev":                       {"package.json": `{"scripts":{"dev":"vite"}}`, "bun.lock": ""},
+		"app: php -S 127.0.0.1:8000 -t ./public": {"composer.json": "{}", "public/index.php": "<?php"},
 		// A tool and a library are no applications.
 		"": {"go.mod": "module shop", "main.go": "func main() {}", "main_test.go": "net.Listen(", "README.md": "```\ngo run . --help\n```"},
 	} {

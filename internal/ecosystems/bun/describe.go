@@ -59,7 +59,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Cells:      tooling.Cells{Subset: `^bun (?:.* )?(?:-t|--test-name-pattern)(?: |=|$)`},
 		Prefetches: []tooling.Prefetch{{Toolchain: "bun", Files: []string{"bun.lock", "package.json", "bunfig.toml", ".npmrc"}, Command: "bun install --ignore-scripts || true"}},
 		Wrappers:   []tooling.Wrapper{{File: "bun.lock", Program: `^npm `, Call: "bun "}, {File: "bun.lockb", Program: `^npm `, Call: "bun "}},
-		Apps:       tooling.Apps{Commands: `bun (?:run )?(?:start|dev|serve)`},
+		Apps:       apps,
 	}
 }
 

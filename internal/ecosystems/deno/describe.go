@@ -60,7 +60,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Actions:    []tooling.Action{{Names: "denoland/setup-deno denolib/setup-deno maximousblk/setup-deno", Toolchain: "deno"}},
 		Prefetches: []tooling.Prefetch{{Toolchain: "deno", Files: []string{"deno.json", "deno.lock", "package.json"}, Command: "deno install || true"}},
 		Extras:     []tooling.Extra{{Purpose: tooling.Lints, File: "deno.json", Shows: `\{`, Command: "deno lint"}},
-		Apps:       tooling.Apps{Commands: `deno (?:task (?:start|dev|serve)|serve)`},
+		Apps:       apps,
 	}
 }
 

@@ -106,7 +106,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Cells:      tooling.Cells{Subset: `^(?:phpunit|pest|paratest) (?:.* )?--(?:testsuite|group)(?: |=|$)`},
 		Prefetches: []tooling.Prefetch{{Toolchain: "php", Files: []string{"composer.json", "composer.lock"}, Command: "composer install --no-scripts --no-autoloader || true"}},
 		Extras:     []tooling.Extra{{Purpose: tooling.Lints, File: "composer.json", Shows: `"(lint|analy[sz]e|phpstan)"\s*:\s*["\[]`, Command: "composer run-script $1", Own: true}},
-		Apps:       tooling.Apps{Commands: `php (?:artisan serve|-S \S+)|symfony serve`},
+		Apps:       apps,
 	}
 }
 

@@ -132,7 +132,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Installs, File: "Gemfile", Shows: `(?m)^\s*gem`, Command: "bundle install"},
 			{Purpose: tooling.Lints, File: "Gemfile", Shows: `gem ["']rubocop`, Command: "bundle exec rubocop"},
 		},
-		Apps: tooling.Apps{Commands: `(?:bundle exec |bin/)?(?:rails s(?:erver)?|rackup|puma)\b`},
+		Apps: apps,
 	}
 }
 
