@@ -191,5 +191,5 @@ func TestUpDoesWithoutStaleCI(t *testing.T) {
 	p := startUp(t, env, dir)
 	p.get(t, "/", "hello ci")
 	_ = p.Process.Signal(os.Interrupt)
-	p.end(t, 0, "tries those of the manifests")
+	p.end(t, 0, "tries the steps of the manifests")
 }

@@ -78,8 +78,7 @@ func (j *job) setUp(ctx context.Context, failed []*draft) (*draft, []string, err
 	}
 	e, err := j.run(ctx, stage{name: StageSetup, source: a.source, actors: actors, adjust: func(run *phases.Config) error {
 		run.Start.Goal, run.Gates, run.Tools = task, []phases.Gate{a}, a.tools(run.Tools)
-		_, hosts := run.Workspace.(sandbox.ServiceHost)
-		run.Planner = func(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error) { return a.plans(files, repo, hosts) }
+		run.Planner = a.plans
 		show, renew := run.Observer, run.Renew
 		run.Observer = func(e ledger.Event) {
 			// Once the file is submitted, the clean pass that this run lacks is the validation.
@@ -129,8 +128,8 @@ func (a *attempt) last() *draft {
 	return a.failed[len(a.failed)-1]
 }
 
-// plans gives a plan from the manifests the goal's services, if the workspace can host any.
-func (a *attempt) plans(files fs.FS, repo ledger.Repository, hosts bool) ([]ledger.Plan, error) {
+// plans gives the plans the toolchains of what the tests do not need, and one from the manifests the goal's services.
+func (a *attempt) plans(files fs.FS, repo ledger.Repository) ([]ledger.Plan, error) {
 	plans, _, err := a.config.plans(files, repo)
 	if err == nil && a.last() == nil {
 		_, more := a.config.beyondTests(files, repo, plans[0])
@@ -138,7 +137,7 @@ func (a *attempt) plans(files fs.FS, repo ledger.Repository, hosts bool) ([]ledg
 			ecosystem.Require(&plans[i], more)
 		}
 	}
-	if err == nil && hosts && plans[0].Basis == ledger.BasisManifests && len(plans[0].Services) == 0 {
+	if err == nil && plans[0].Basis == ledger.BasisManifests && len(plans[0].Services) == 0 {
 		for _, name := range slices.Sorted(maps.Keys(a.result.Goal.Services)) {
 			s := a.result.Goal.Services[name]
 			plans[0].Services = append(plans[0].Services, ledger.Service{Name: name, Image: s.Image, Port: s.Port, Env: s.Env, Volumes: s.Volumes, Source: "the goal"})

@@ -65,22 +65,6 @@ func TestTheSectionIsReplacedAndTheRestKept(t *testing.T) {
 	})
 }
 
-func TestThePlannerReadsReadmesAndComposeFiles(t *testing.T) {
-	for _, saved := range []func(string) string{strings.Clone, func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") }} {
-		files := fstest.MapFS{
-			"README.md": {Data: []byte(saved("$ npm run dev # in one shell\n$ python -m pytest\n$ curl -X DELETE localhost:1/\n$ curl -s localhost:3000/health\n"))},
-			"compose.yaml": {Data: []byte(saved("services:\n  web: {build: .}\n  cache: {image: 'redis:7', environment: [A=1]}\n" +
-				"  db:\n    image: postgres:${PG:-16}\n    environment: {POSTGRES_PASSWORD: '${PASSWORD:-dev}'}\n"))},
-		}
-		want := map[string]recipe.Service{
-			"cache": {Image: "redis:7", Env: map[string]string{"A": "1"}}, "db": {Image: "postgres:16", Env: map[string]string{"POSTGRES_PASSWORD": "dev"}},
-		}
-		if diff := cmp.Diff(want, composeServices(files, nil)); diff != "" {
-			t.Error(diff)
-		}
-	}
-}
-
 func TestABodyFitsGitHub(t *testing.T) {
 	long := strings.Repeat("`@all ", 30000)
 	r := &Result{Validation: &Validation{File: &recipe.Environment{Verify: recipe.Lines{long}, Mocks: []recipe.Mock{{What: long}}}}}

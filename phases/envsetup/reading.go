@@ -4,14 +4,9 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/sag/sag/internal/git"
-	"github.com/sag/sag/internal/yamlfile"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/ecosystem"
@@ -96,53 +91,10 @@ func (c Config) readGoal(source *git.Source) *Goal {
 	for _, s := range plan.Services {
 		goal.Services[s.Name] = recipe.Service{Image: s.Image, Port: s.Port, Env: s.Env, Volumes: s.Volumes}
 	}
-	if plan.Basis == ledger.BasisManifests && len(plan.Services) == 0 {
-		goal.Services = composeServices(files, c.Setup.Rules().ServiceImages)
-	}
 	if file, _ := recipe.ReadEnvironment(files); file != nil {
 		secrets = append(secrets, slices.DeleteFunc(file.BuildSecrets, func(name string) bool { return checkSecretName(name) != nil })...)
 	}
 	slices.Sort(secrets)
 	goal.Secrets = slices.Compact(secrets)
 	return goal
-}
-
-// composeServices returns the services of the repository's compose file whose images are allowed.
-func composeServices(files fs.FS, allowed []string) map[string]recipe.Service {
-	services := map[string]recipe.Service{}
-	top, _ := fs.Glob(files, "*compose.y*ml")
-	inner, _ := fs.Glob(files, ".devcontainer/*compose.y*ml")
-	var file struct {
-		Services map[string]struct {
-			Image       string
-			Environment yaml.Node
-		}
-	}
-	names := append(inner, top...)
-	if len(names) == 0 {
-		return services
-	}
-	// What cannot be read gives no service.
-	document, _ := yamlfile.Open(files, names[0], 512<<10)
-	_ = document.Decode(&file)
-	// Compose fills ${NAME:-default} from the user's environment, which stays out.
-	variable := regexp.MustCompile(`\$\{\w+:?-([^}]*)\}`)
-	for name, s := range file.Services {
-		service := recipe.Service{Image: variable.ReplaceAllString(s.Image, "$1"), Env: map[string]string{}}
-		var list []string
-		if s.Environment.Decode(&list) != nil {
-			_ = s.Environment.Decode(&service.Env)
-		}
-		for _, entry := range list {
-			key, value, _ := strings.Cut(entry, "=")
-			service.Env[key] = value
-		}
-		for key, value := range service.Env {
-			service.Env[key] = variable.ReplaceAllString(value, "$1")
-		}
-		if phases.AllowedImage(service.Image, allowed) == nil {
-			services[name] = service
-		}
-	}
-	return services
 }

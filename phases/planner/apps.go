@@ -25,6 +25,9 @@ type App struct {
 	Starts []AppCommand
 	// Workers run beside it.
 	Workers []ledger.Terminal
+	// Services and Env are what its devcontainer or compose file gives it, whatever a plan has.
+	Services []ledger.Service
+	Env      map[string]string
 	// Paths has those of the local addresses that its README names.
 	Paths []string
 	// Lacks has the toolchains, packages and steps that it needs beyond a plan's.
@@ -53,6 +56,11 @@ func Apps(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems []eco
 		}
 		if len(app.Starts) == 0 {
 			continue
+		}
+		app.Prepare = append(preparations(r.top.In(dir), plan), app.Prepare...)
+		if owner != nil {
+			own := r.fromProject(*owner)
+			app.Services, app.Env = own.plan.Services, own.plan.Env
 		}
 		r.equip(&app, owner, plan)
 		if apps = append(apps, app); dir == "." || len(apps) == maxApps {
@@ -106,7 +114,7 @@ func (r *repository) appIn(dir string) (app App, owner *project) {
 	if !local && len(framework) == 0 || owner == nil && len(r.projects) > 0 && !folder.Has("Makefile") {
 		documented = nil // They show how to use a library or a tool, or belong in another folder.
 	}
-	for _, start := range slices.Concat(declared, own, documented, framework) {
+	for _, start := range slices.Concat(declared, own, r.devcontainerStarts(dir), documented, framework) {
 		start.Script = tooling.Wrap(folder, r.top.Set.Apps.Wrappers, start.Script)
 		if !slices.ContainsFunc(app.Starts, func(known AppCommand) bool { return known.Script == start.Script }) && !r.commands.Rewrite(start.Script, dir, nil).Uploads {
 			app.Starts = append(app.Starts, start)
@@ -213,7 +221,7 @@ func (d *draft) added(plan ledger.Plan) ledger.Plan {
 // install adds a project's own way to install and build it, unless a step installs it already.
 func (d *draft) install(p project) {
 	own := d.fromProject(p).plan
-	own.Steps = slices.DeleteFunc(own.Steps, func(s ledger.Step) bool { return s.Role == ledger.RoleTest })
+	own.Steps = slices.DeleteFunc(own.Steps, func(s ledger.Step) bool { return s.Role == ledger.RoleTest || strings.HasPrefix(s.Command, optional) })
 	if len(own.Steps) > 0 && own.Steps[0].Role != ledger.RoleInstall && provides(d.plan, own) {
 		return // Its tool fetches and builds what it runs.
 	}

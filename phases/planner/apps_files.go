@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/internal/classify"
+	"github.com/sag/sag/internal/devcontainer"
 	"github.com/sag/sag/internal/lists"
+	"github.com/sag/sag/internal/prepare"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 )
@@ -59,12 +62,6 @@ const (
 	maxDocumented, maxPaths = 2, 3
 )
 
-// isStart reports whether a line of shell may start an application.
-func (r *repository) isStart(line string) bool {
-	apps := r.top.Set.Apps
-	return apps.Commands.Between(`^(?:\w+=\S* +|(?:uv|poetry|pdm|pipenv) run +)*`, `(?:$|[ :])`).Match(line) && !apps.Others.Match(line)
-}
-
 // readmeStarts returns the commands that the READMEs of a folder and of the top show for that folder,
 // and the paths of the local addresses in them. local says whether there is such an address.
 func (r *repository) readmeStarts(dir string) (starts []AppCommand, paths []string, local bool) {
@@ -82,7 +79,7 @@ func (r *repository) readmeStarts(dir string) (starts []AppCommand, paths []stri
 				}
 			}
 			r.eachCommand(home, text, func(cwd, exports, line string, number int) {
-				if cwd == dir && len(starts) < maxDocumented && r.isStart(line) && !placeholder.Match(line) &&
+				if cwd == dir && len(starts) < maxDocumented && r.startsApp(line) && !placeholder.Match(line) &&
 					!slices.ContainsFunc(starts, func(known AppCommand) bool { return known.Script == exports+line }) {
 					starts = append(starts, AppCommand{exports + line, fmt.Sprintf("%s:%d", path.Join(home, entry.Name()), number)})
 				}
@@ -131,4 +128,35 @@ func (r *repository) eachCommand(home, text string, visit func(cwd, exports, lin
 		}
 		visit(cwd, exports, line, i+1)
 	}
+}
+
+// devcontainerStarts returns the commands by which a folder's devcontainer starts a server.
+func (r *repository) devcontainerStarts(dir string) (starts []AppCommand) {
+	container, _ := devcontainer.Read(r.top.In(dir)) // The plan says what is wrong with it.
+	if container == nil {
+		return nil
+	}
+	for _, line := range slices.Concat(container.Start, container.Setup) {
+		line = inBackground.Regexp().ReplaceAllString(line, "$1")
+		if slices.ContainsFunc(r.commands.Statements(line, dir, nil), func(s classify.Statement) bool { return r.startsApp(s.Line) }) {
+			starts = append(starts, AppCommand{line, container.File + ":1"})
+		}
+	}
+	return starts
+}
+
+// inBackground matches a command with what keeps it from blocking an editor's start. Its group is the command.
+const inBackground tooling.Pattern = `^(?:nohup +)?(.*?)(?: +&?>>? *\S+(?: +2>&1)?)? *& *$`
+
+// preparations returns what makes an application's settings, clients, tables and static files, unless a step of the plan does.
+func preparations(p tooling.Project, plan ledger.Plan) (all []AppCommand) {
+	for _, c := range prepare.Commands(p, plan) {
+		needless := c.Kind == prepare.Translations || c.Kind == prepare.StaticFiles && !p.Mentions(`STATIC_ROOT`, p.Glob("*/settings*.py", "*/settings/*.py")...)
+		if !needless && !slices.ContainsFunc(plan.Steps, func(s ledger.Step) bool {
+			return s.Role != ledger.RoleTest && s.Cwd == p.Dir && strings.Contains(s.Command, c.Line)
+		}) {
+			all = append(all, AppCommand{tooling.Wrap(p, p.Set.Apps.Wrappers, c.Line), c.Source})
+		}
+	}
+	return all
 }

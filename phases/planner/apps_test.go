@@ -62,6 +62,7 @@ func TestHowAppsStart(t *testing.T) {
 		},
 		"app: bun run dev":                       {"package.json": `{"scripts":{"dev":"vite"}}`, "bun.lock": ""},
 		"app: php -S 127.0.0.1:8000 -t ./public": {"composer.json": "{}", "public/index.php": "<?php"},
+		"app: node web.js":                       {"package.json": "{}", ".devcontainer.json": `{"postAttachCommand": "nohup node web.js >log 2>&1 &" /* detached */, "postStartCommand": "ls"}`},
 		// A tool and a library are no applications.
 		"": {"go.mod": "module shop", "main.go": "func main() {}", "main_test.go": "net.Listen(", "README.md": "```\ngo run . --help\n```"},
 	} {

@@ -53,9 +53,10 @@ func (d *draft) completeApp() {
 	}
 }
 
-func (d *draft) startsApp(line string) bool {
-	apps := d.top.Set.Apps
-	return apps.Commands.Between("^", "").Match(line) && !apps.Others.Match(line) && !apps.Installs.Match(line)
+// startsApp reports whether a line of shell may start an application.
+func (r *repository) startsApp(line string) bool {
+	apps := r.top.Set.Apps
+	return apps.Commands.Between(`^(?:\w+=\S* +|(?:uv|poetry|pdm|pipenv) run +)*`, `(?:$|[ :])`).Match(line) && !apps.Others.Match(line) && !apps.Installs.Match(line)
 }
 
 // useDevcontainer takes a devcontainer's versions, packages, variables and services, and returns the steps of its commands.

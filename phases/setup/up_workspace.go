@@ -40,7 +40,7 @@ func (a *App) findPlace(ctx context.Context) (source Source, err error) {
 	if err != nil {
 		return source, err
 	}
-	if a.Workspace = a.reusable(ctx, source); a.Workspace != "" {
+	if a.Workspace = a.reusable(ctx, source, plans[0].Services); a.Workspace != "" {
 		a.print("", "using the workspace "+a.Workspace+", which has this commit")
 	} else if err := a.setUpAny(ctx, source, plans); err != nil {
 		return source, err
@@ -102,7 +102,7 @@ func (a *App) find(source Source, plan ledger.Plan) ([]planner.App, []ledger.Ter
 var errNoStart = fmt.Errorf("%w: no way to start one was found in %s, a Procfile, package scripts, the devcontainer, the README or a framework's files. "+
 	"Give one with --command", ErrNotUp, recipe.EnvironmentFile)
 
-// plans returns the ways to set the application up: the repository's plan up to its tests, and after one from CI, which may be stale, the manifests'.
+// plans returns the ways to set the application up, the best first: the repository's plan up to its tests, and beside one from CI, which may be stale, the manifests'.
 func (a *App) plans(source Source) ([]ledger.Plan, error) {
 	environment, err := a.config.Environment(source.FS())
 	if err != nil {
@@ -121,14 +121,19 @@ func (a *App) plans(source Source) ([]ledger.Plan, error) {
 		maps.Copy(env, planner.AppVariables(plan))
 		plan.Env, plan.Steps = env, plan.Steps[:at]
 	}
-	if found, _ := a.apps(source, plan); len(found) == 0 {
+	found, _ := a.apps(source, plan)
+	if len(found) == 0 {
 		return nil, errNoStart
+	} else if plan.Basis != ledger.BasisWorkflow || environment != nil {
+		return []ledger.Plan{a.withApps(source, plan)}, nil
 	}
-	plans := []ledger.Plan{a.withApps(source, plan)}
-	if plan.Basis == ledger.BasisWorkflow && environment == nil {
-		plans = append(plans, a.withApps(source, ledger.Plan{Basis: ledger.BasisManifests, Services: plan.Services, Env: plan.Env}))
+	own := ledger.Plan{Basis: ledger.BasisManifests, Services: plan.Services, Env: plan.Env}
+	if i := slices.IndexFunc(found, func(app planner.App) bool { return len(app.Services) > 0 }); i >= 0 {
+		// An application's defaults fit the services of its developers, which CI's need not be.
+		own.Toolchains, own.Packages, own.Services, own.Env = slices.Clip(plan.Toolchains), slices.Clip(plan.Packages), found[i].Services, found[i].Env
+		return []ledger.Plan{a.withApps(source, own), a.withApps(source, plan)}, nil
 	}
-	return plans, nil
+	return []ledger.Plan{a.withApps(source, plan), a.withApps(source, own)}, nil
 }
 
 // withApps adds to a plan without tests what the applications need besides.
@@ -149,7 +154,7 @@ func (a *App) withApps(source Source, plan ledger.Plan) ledger.Plan {
 }
 
 // reusable names the newest idle workspace that was set up for these very sources, and lacks nothing.
-func (a *App) reusable(ctx context.Context, source Source) string {
+func (a *App) reusable(ctx context.Context, source Source, services []ledger.Service) string {
 	repo := source.Repository()
 	if repo.Commit == "" || repo.Dirty {
 		return ""
@@ -165,8 +170,12 @@ func (a *App) reusable(ctx context.Context, source Source) string {
 		if err != nil || whole.Seal == "" || whole.Pinned() || len(whole.Parts) > 0 || setUpProblem(whole, true) != "" {
 			continue
 		}
-		found, _ := a.apps(source, whole.Needs())
-		if !slices.ContainsFunc(found, func(app planner.App) bool {
+		has := whole.Needs()
+		found, _ := a.apps(source, has)
+		missing := func(want ledger.Service) bool {
+			return !slices.ContainsFunc(has.Services, func(s ledger.Service) bool { return s.Name == want.Name && maps.Equal(s.Env, want.Env) })
+		}
+		if !slices.ContainsFunc(services, missing) && !slices.ContainsFunc(found, func(app planner.App) bool {
 			return len(app.Lacks.Toolchains)+len(app.Lacks.Packages)+len(app.Lacks.Steps) > 0
 		}) {
 			return info.Name
@@ -201,7 +210,7 @@ func (a *App) setUpAny(ctx context.Context, source Source, plans []ledger.Plan) 
 	if !errors.Is(err, errSetUp) || len(plans) == 1 {
 		return err
 	}
-	a.print("", "CI's steps failed, so SAG tries those of the manifests")
+	a.print("", "that failed, so SAG tries the steps of the "+string(plans[1].Basis))
 	if a.created {
 		if err := a.config.RemoveWorkspace(ctx, a.Workspace); err != nil {
 			return err
