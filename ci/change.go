@@ -28,8 +28,12 @@ type Change struct {
 
 // Selects reports whether id names a test, or the file, class or parent test that it belongs to.
 func Selects(id string, o ledger.Outcome) bool {
-	for _, name := range []string{o.Selector, o.ID(), o.Name, o.Class, o.File, o.Class + "." + o.Name, o.Class + "::" + o.Name} {
-		if rest, ok := strings.CutPrefix(name, id); ok && id != "" && (rest == "" || strings.HasPrefix(rest, "::") || strings.ContainsAny(rest[:1], "[(/")) {
+	names := []string{o.Selector, o.Name, o.File}
+	for _, class := range []string{o.Class, o.Class[strings.LastIndex(o.Class, ".")+1:]} {
+		names = append(names, class, class+"#"+o.Name, class+"."+o.Name, class+"::"+o.Name)
+	}
+	for _, name := range names {
+		if rest, ok := strings.CutPrefix(name, id); ok && id != "" && (rest == "" || strings.HasPrefix(rest, "::") || strings.HasPrefix(rest, " > ") || strings.ContainsAny(rest[:1], "[(/")) {
 			return true
 		}
 	}
@@ -57,25 +61,26 @@ func compareFork(e *Evidence, a *Assessment) *Change {
 		return c
 	}
 	for _, now := range after.list {
-		if !now.NotATest {
-			c.Unmatched = slices.DeleteFunc(c.Unmatched, func(id string) bool { return Selects(id, now) })
-		}
+		c.Unmatched = slices.DeleteFunc(c.Unmatched, func(id string) bool { return !now.NotATest && Selects(id, now) })
 		switch was, known := before.find(now); {
 		case now.Status.Red() && !was.Status.Red() && (known || now.NotATest):
 			c.NewlyRed = append(c.NewlyRed, now)
-		case !known:
+		case !known && (c.asked(now) || now.Status != ledger.Skipped):
 			c.New = append(c.New, now)
 		case now.Status == ledger.Passed && was.Status.Red():
 			c.NewlyGreen = append(c.NewlyGreen, now)
 		}
 	}
 	for _, was := range before.list {
-		asked := len(c.Select) == 0 || slices.ContainsFunc(c.Select, func(id string) bool { return Selects(id, was) })
-		if _, there := after.find(was); !there && asked && !was.NotATest {
+		if _, there := after.find(was); !there && c.asked(was) && !was.NotATest {
 			c.Gone = append(c.Gone, was)
 		}
 	}
 	return c
+}
+
+func (c *Change) asked(o ledger.Outcome) bool {
+	return len(c.Select) == 0 || slices.ContainsFunc(c.Select, func(id string) bool { return Selects(id, o) })
 }
 
 // testsOnce has each test with the worst of its runs, in the order in which they first ran.

@@ -51,6 +51,11 @@ func TestExamples(t *testing.T) {
 	records, _ := filepath.Glob(filepath.Join(work, "logs", "session_*"))
 	expect([]string{"exited 0", "sealed as"}, "follow", records[0])
 	expect([]string{"success"}, "score", records[0])
+	patch := filepath.Join(work, "more.diff")
+	if err := os.WriteFile(patch, []byte("--- /dev/null\n+++ b/test_more.py\n@@ -0,0 +1 @@\n+import nowhere\n"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	expect([]string{"more.diff: partial, 0 newly green, 1 newly red"}, "patches", project, patch)
 	expect([]string{"creating sag-buoy", "2 found", "partial", "the scripted model gives up"}, "extend", project)
 	expect([]string{"Python 3.12", "1 passed", "\nsuccess"}, "ownloop", project, "python -m unittest")
 

@@ -34,10 +34,8 @@ func (r *Run) catalog() toolchain.Catalog { return toolchain.Catalog{Ecosystems:
 
 func (r *Run) environment(ctx context.Context, step *ledger.Step) (map[string]string, []ledger.Installation, error) {
 	env, inUse, err := r.activated.environment(ctx, r.catalog().Claim, r.Workspace(), r.Evidence(), step)
-	if fork := r.config.Fork; err == nil && fork != nil && fork.Offline {
-		for name, value := range r.Ecosystems().Reuse.Offline {
-			env[name] = cmp.Or(env[name], value)
-		}
+	if fork := r.config.Fork; err == nil && fork != nil {
+		fork.addVariables(r.Ecosystems(), env)
 	}
 	return env, inUse, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/receipt"
@@ -24,9 +25,11 @@ type Fork struct {
 	Change tooling.Change
 	// Offline is set if the workspaces have no network.
 	Offline bool
+	// Select has the tests to run, if not all are.
+	Select []tooling.Selected
 }
 
-// NewFork compares sources with those of the run that a snapshot was taken of, which must have a checkout.
+// NewFork compares sources with those of the run that a snapshot was taken of, which must have frozen a plan.
 func NewFork(ctx context.Context, set *tooling.Set, snapshot *ci.Evidence, source Source) (f *Fork, err error) {
 	f = &Fork{snapshot: snapshot, source: source}
 	first := f.Origin("")
@@ -43,9 +46,9 @@ func NewFork(ctx context.Context, set *tooling.Set, snapshot *ci.Evidence, sourc
 	return f, nil
 }
 
-// Origin returns the evidence of the part whose snapshot a part starts from: its own, or else the first that has a checkout.
+// Origin returns the evidence of the part whose snapshot a part starts from: its own, or else the first that came as far as its steps.
 func (f *Fork) Origin(part string) *ci.Evidence {
-	parts := slices.DeleteFunc(f.snapshot.EachPart(), func(e *ci.Evidence) bool { return e.Pass.Checkout == nil })
+	parts := slices.DeleteFunc(f.snapshot.EachPart(), func(e *ci.Evidence) bool { return e.Pass.Checkout == nil || e.Plan == nil })
 	return parts[max(slices.IndexFunc(parts, func(e *ci.Evidence) bool { return e.Intended().Part == part }), 0)]
 }
 
@@ -56,6 +59,26 @@ func (f *Fork) writeFiles(ctx context.Context, w io.Writer, wanted func(string) 
 		return some.WriteFiles(ctx, w, wanted)
 	}
 	return f.source.WriteTar(ctx, w)
+}
+
+// addVariables tells a step's tools that there is no network, and which tests are asked for.
+func (f *Fork) addVariables(set *tooling.Set, env map[string]string) {
+	var added []map[string]string
+	if f.Offline {
+		added = append(added, set.Reuse.Offline)
+	}
+	for _, narrow := range set.Reuse.Select {
+		if len(f.Select) > 0 {
+			added = append(added, narrow(f.Select))
+		}
+	}
+	for _, variables := range added {
+		for name, value := range variables {
+			if !slices.Contains(strings.Fields(env[name]), value) {
+				env[name] = strings.TrimSpace(env[name] + " " + value)
+			}
+		}
+	}
 }
 
 // bringIn gives the workspace the run's sources. In a fork it also returns the events of the snapshot that stay in force.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/sag/sag/phases"
 	"github.com/sag/sag/phases/mcp"
 	"github.com/sag/sag/phases/setup"
+	"github.com/sag/sag/resultcard"
 )
 
 func mcpCommand(a *app) *cobra.Command {
@@ -29,7 +31,24 @@ func mcpCommand(a *app) *cobra.Command {
 					return nil, nil, err
 				}
 				return session.Run, session.Finish, nil
-			}, mcp.WithApps(a.runApp))
+			}, mcp.WithApps(a.runApp), mcp.WithTest(a.testForAgent))
 		},
 	}
+}
+
+func (a *app) testForAgent(ctx context.Context, asked mcp.TestRequest) (resultcard.Card, error) {
+	dir, err := a.record(ctx, asked.Workspace)
+	if err != nil {
+		return resultcard.Card{}, err
+	}
+	config, err := a.config(cmp.Or(asked.From, setup.Location(dir)))
+	if err != nil {
+		return resultcard.Card{}, err
+	}
+	request := setup.TestRequest{Workspace: dir, From: asked.From, Parts: asked.Parts, Select: asked.Select}
+	for _, diff := range asked.Patches {
+		request.Patches = append(request.Patches, setup.Patch{Diff: []byte(diff)})
+	}
+	result, err := setup.Test(ctx, config, request)
+	return result.Card, err
 }

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sag/sag/internal/git"
+	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/phases/setup"
 	"github.com/sag/sag/resultcard"
 )
@@ -16,7 +19,7 @@ import (
 func testCommand(a *app) *cobra.Command {
 	var request setup.TestRequest
 	var patches []string
-	var asJSON bool
+	var asJSON, watch bool
 	cmd := &cobra.Command{
 		Use:   "test WORKSPACE",
 		Short: "Test a change in a fork of a run's snapshot, without setting up again",
@@ -30,6 +33,9 @@ func testCommand(a *app) *cobra.Command {
 			if request.Patches, err = readPatches(patches); err != nil {
 				return err
 			}
+			if watch {
+				return a.watch(cmd.Context(), args[0], request, asJSON)
+			}
 			return a.test(cmd.Context(), args[0], request, asJSON)
 		},
 	}
@@ -38,6 +44,8 @@ func testCommand(a *app) *cobra.Command {
 	flags.StringVar(&request.Ref, "ref", "", "a branch, tag or commit of them")
 	flags.StringArrayVar(&patches, "patch", nil, "a diff to apply, or - for standard input; may be repeated")
 	flags.StringArrayVar(&request.Parts, "part", nil, "run only the part of this name; may be repeated")
+	flags.StringArrayVar(&request.Select, "select", nil, "run only the test, class or file of this name; may be repeated")
+	flags.BoolVar(&watch, "watch", false, "test again whenever the folder changes, until interrupted")
 	flags.BoolVar(&request.Offline, "offline", false, "give the fork no network")
 	flags.BoolVar(&asJSON, "json", false, "print the card alone, as JSON")
 	return cmd
@@ -49,6 +57,38 @@ func (a *app) test(ctx context.Context, name string, request setup.TestRequest, 
 		result, err := setup.Test(ctx, config, request)
 		return result.Card, err
 	})
+}
+
+// watch tests a folder now and after each change. It ends at an interrupt, or if the first run cannot start.
+func (a *app) watch(ctx context.Context, name string, request setup.TestRequest, asJSON bool) error {
+	dir, err := a.record(ctx, name)
+	if err != nil {
+		return err
+	}
+	if request.Ref != "" || request.From == "" && len(request.Patches) > 0 {
+		return errors.New("--watch follows a folder as it stands: leave --ref out, and with --patch name the folder with --from")
+	}
+	request.From = cmp.Or(request.From, setup.Location(dir))
+	config, err := a.config(request.From)
+	if err != nil {
+		return err
+	}
+	started := false
+	for err := range config.Changes(ctx, request.From) {
+		if err == nil {
+			err = a.test(ctx, dir, request, asJSON)
+		}
+		if _, shown := errors.AsType[exitStatus](err); err != nil && !shown && ctx.Err() == nil {
+			if !started {
+				return err
+			}
+			warn(err.Error())
+		}
+		if started = true; ctx.Err() == nil {
+			fmt.Fprintf(os.Stderr, "\nWaiting for changes in %s. Ctrl-C ends this.\n", text.Line(request.From))
+		}
+	}
+	return nil
 }
 
 func readPatches(names []string) (patches []setup.Patch, err error) {

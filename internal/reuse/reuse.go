@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func (c *Case) Decide() Decision {
 	var runners []string
 	for i, step := range steps {
 		var receipt *ci.Receipt
-		if i < len(before) && SameStep(before[i].Step, step) {
+		if i < len(before) && sameStep(before[i].Step, step) {
 			receipt = before[i].Receipt
 		}
 		env := step.Env
@@ -91,35 +92,28 @@ func (c *Case) Decide() Decision {
 	return d
 }
 
-// SameStep reports whether two steps do the same, wherever they were read.
-func SameStep(a, b ledger.Step) bool {
+func sameStep(a, b ledger.Step) bool {
 	return a.ID == b.ID && a.Command == b.Command && a.Pipefail == b.Pipefail && a.Cwd == b.Cwd && a.Role == b.Role && a.Added == b.Added &&
 		maps.Equal(a.Env, b.Env) && slices.EqualFunc(a.Toolchains, b.Toolchains, ledger.Toolchain.Same)
 }
 
 // SameWork reports whether two plans provide and run the same.
 func SameWork(a, b *ledger.Plan) bool {
-	return slices.EqualFunc(a.Steps, b.Steps, SameStep) && maps.Equal(a.OwnEnv(), b.OwnEnv()) && sameNeeds(a, b) && slices.Equal(a.Terminals, b.Terminals) &&
+	return slices.EqualFunc(a.Steps, b.Steps, sameStep) && maps.Equal(a.OwnEnv(), b.OwnEnv()) && reflect.DeepEqual(a.Terminals, b.Terminals) &&
+		slices.EqualFunc(a.Toolchains, b.Toolchains, ledger.Toolchain.Same) &&
+		slices.EqualFunc(a.Packages, b.Packages, func(a, b ledger.Package) bool { return a.Manager == b.Manager && a.Name == b.Name }) &&
 		slices.EqualFunc(a.Services, b.Services, func(a, b ledger.Service) bool {
-			return a.Name == b.Name && a.Image == b.Image && a.Port == b.Port && a.LocalPort == b.LocalPort && maps.Equal(a.Env, b.Env)
+			a.Source = b.Source
+			return reflect.DeepEqual(a, b)
 		})
-}
-
-func sameNeeds(a, b *ledger.Plan) bool {
-	return slices.EqualFunc(a.Toolchains, b.Toolchains, ledger.Toolchain.Same) &&
-		slices.EqualFunc(a.Packages, b.Packages, func(a, b ledger.Package) bool { return a.Manager == b.Manager && a.Name == b.Name })
 }
 
 func (c *Case) whyEmpty() string {
 	was, now := c.Snapshot.Intended(), c.Now.Intended()
-	// A test step may be narrowed, or rewritten in place: it runs again anyway.
-	sameSetUp := slices.EqualFunc(was.Steps, now.Steps, func(a, b ledger.Step) bool {
-		return SameStep(a, b) || a.Role == ledger.RoleTest && b.Role == a.Role && a.ID == b.ID && (c.Now.Start.Fork.Select != nil || len(c.Change.Paths()) == 0)
-	})
 	switch {
 	case was.Part != now.Part:
 		return "the snapshot lacks the part " + now.Part
-	case !sameSetUp || !sameNeeds(was, now) || !maps.Equal(was.OwnEnv(), now.OwnEnv()):
+	case !SameWork(was, now):
 		return "the plan has changed"
 	case c.Snapshot.Pass.Touched > 0 || slices.ContainsFunc(c.Snapshot.Kept(), func(r ci.Repair) bool { return r.Command != "" || r.Path != "" }):
 		return "the snapshot's workspace was changed by hand"

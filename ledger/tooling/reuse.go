@@ -1,6 +1,12 @@
 package tooling
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"github.com/sag/sag/internal/lists"
+	"github.com/sag/sag/ledger"
+)
 
 // Reuse says what a fork of a snapshot may keep when the sources have changed. Where it says nothing,
 // every step runs again, in a checkout from which all but the sources and installed packages has been removed.
@@ -28,6 +34,12 @@ type Reuse struct {
 	Reset []func(Rerun) string
 	// Offline has the variables with which the tools use only what they have downloaded.
 	Offline map[string]string
+	// WithoutTests has NAME=VALUE for each runner that downloads as it goes, and stops at a red test. With that
+	// value added to the variable it skips the tests, so that a snapshot gets the rest of its downloads.
+	WithoutTests map[string]string
+	// Select returns the variables with which a runner runs some tests, and few others. A value is added to the one
+	// that a step has, after a space. Without any, the runner runs all its tests.
+	Select []func([]Selected) map[string]string
 }
 
 // An Output is what a runner writes in the checkout, and may find there again.
@@ -69,4 +81,30 @@ type Rerun struct {
 	Runs func(runner string) bool
 	// Offline is set if there is no network.
 	Offline bool
+}
+
+// Selected is a name by which tests were asked for. Known has the snapshot's tests of that name, which may be none.
+type Selected struct {
+	ID    string
+	Known []ledger.Outcome
+}
+
+// maxSelection bounds a variable that selects tests, in bytes.
+const maxSelection = 32 << 10
+
+// Narrow returns a variable that has the words for each test, joined by separator. It returns nil
+// if there are none for one of them, or too many.
+func Narrow(variable, separator string, tests []Selected, words func(Selected) []string) map[string]string {
+	var all []string
+	for _, test := range tests {
+		own := words(test)
+		if len(own) == 0 || len(own) > maxSelection {
+			return nil
+		}
+		all = lists.AppendNew(all, own...)
+	}
+	if value := strings.Join(all, separator); len(value) <= maxSelection {
+		return map[string]string{variable: value}
+	}
+	return nil
 }

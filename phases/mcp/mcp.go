@@ -1,6 +1,6 @@
 // Package mcp serves the engine's core over the Model Context Protocol, as three tools: open, call
 // and finish. A coding agent is then the Actor, and its verdict rests on receipts, not on its word.
-// A fourth, up, starts a repository's application.
+// Options add up, which starts a repository's application, and test, which tests a change without setting up again.
 // No request takes more than 45 seconds: longer work goes on, and a later request gets its result.
 package mcp
 
@@ -51,6 +51,7 @@ type server struct {
 	// ctx outlives the requests.
 	ctx    context.Context
 	opener Opener
+	test   Tester
 	apps   *apps
 
 	// latest holds the task whose answer has not been given, or nil. A request takes it out while it is served.
@@ -92,6 +93,9 @@ func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, open Opene
 	})
 	for _, option := range options {
 		option(s)
+	}
+	if s.test != nil {
+		s.addTest(protocol)
 	}
 	if s.apps != nil {
 		s.apps.addTool(protocol)

@@ -23,8 +23,8 @@ import (
 
 // worthSnapshot reports whether a part has ended in a state that Test can start from.
 func worthSnapshot(e *ci.Evidence) bool {
-	return (e.Start.Mode == ledger.ModeProject || e.Start.Mode == ledger.ModeReplay) && e.Plan != nil && e.End != nil && !e.End.End.Resumable() &&
-		e.Start.Labels[purpose] != purposeUp
+	return (e.Start.Mode == ledger.ModeProject || e.Start.Mode == ledger.ModeReplay) && e.Start.Labels[purpose] != purposeUp &&
+		e.Plan != nil && e.Pass.Checkout != nil && e.End != nil && !e.End.End.Resumable()
 }
 
 // takeSnapshot is called once the workspace is closed. The run's result does not depend on it.
@@ -56,7 +56,7 @@ func (c Config) findSnapshot(ctx context.Context, name string) (*snapshot, error
 		return nil, fmt.Errorf("%s was set up by `sag up`, without its tests: run `sag project` first", name)
 	case e.Seal == "":
 		return nil, fmt.Errorf("the run %s has not finished: wait for it, or carry on with `sag resume %[1]s`", name)
-	case !slices.ContainsFunc(e.EachPart(), func(part *ci.Evidence) bool { return part.Pass.Checkout != nil && worthSnapshot(part) }):
+	case !slices.ContainsFunc(e.EachPart(), worthSnapshot):
 		return nil, fmt.Errorf("the run %s did not come as far as its steps, so it has no snapshot: see `sag result %[1]s`", name)
 	}
 	c.Sandbox = e.Start.Driver
@@ -126,12 +126,12 @@ func (snap *snapshot) fetch(ctx context.Context, location, ref string) (*git.Sou
 }
 
 func (r TestRequest) edit(ctx context.Context, source *git.Source) error {
-	for i, patch := range r.Patches {
+	for _, patch := range r.Patches {
 		keep := r.Protect
 		if patch.Trusted {
 			keep = nil
 		}
-		if _, err := source.Patch(ctx, cmp.Or(patch.Name, fmt.Sprint("patch ", i+1)), patch.Diff, keep); err != nil {
+		if _, err := source.Patch(ctx, patch.Name, patch.Diff, keep); err != nil {
 			return err
 		}
 	}

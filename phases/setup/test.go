@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 
@@ -78,6 +79,10 @@ func Test(ctx context.Context, config Config, request TestRequest) (TestResult, 
 }
 
 func (c Config) openTest(ctx context.Context, request TestRequest) (*Session, error) {
+	request.Patches = slices.Clone(request.Patches)
+	for i := range request.Patches {
+		request.Patches[i].Name = cmp.Or(request.Patches[i].Name, fmt.Sprint("patch ", i+1))
+	}
 	if c.Actors, c.Models = []phases.Actor{tester{}}, (Models{}); request.Offline {
 		c.HostNetwork, c.NetworkMode = false, sandbox.NetworkNone
 	}
@@ -85,18 +90,21 @@ func (c Config) openTest(ctx context.Context, request TestRequest) (*Session, er
 	if err != nil {
 		return nil, err
 	}
-	set := ecosystem.NewSet(c.Ecosystems)
-	source, fork, err := snap.sources(ctx, set, request)
+	selected, theirParts, err := snap.selected(request.Select)
 	if err != nil {
 		return nil, err
 	}
-	fork.Offline = c.NetworkMode == sandbox.NetworkNone && !c.HostNetwork
+	if len(request.Parts) == 0 {
+		request.Parts = theirParts
+	}
+	source, fork, err := snap.sources(ctx, ecosystem.NewSet(c.Ecosystems), request)
+	if err != nil {
+		return nil, err
+	}
+	fork.Select, fork.Offline = selected, c.NetworkMode == sandbox.NetworkNone && !c.HostNetwork
 	plans, unplanned := snap.plans(source, fork, request)
 	if unplanned == nil {
-		if plans, err = phases.SelectParts(plans, request.Parts); err == nil {
-			plans, err = snap.narrow(set, source.FS(), plans, request.Select)
-		}
-		if err != nil {
+		if plans, err = phases.SelectParts(plans, request.Parts); err != nil {
 			return nil, errors.Join(err, source.Close())
 		}
 	}

@@ -1,10 +1,14 @@
 package setup
 
 import (
-	"io/fs"
+	"errors"
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
+	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/reuse"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
@@ -49,6 +53,29 @@ func (snap *snapshot) plans(source Source, fork *phases.Fork, request TestReques
 	return plans, nil
 }
 
-func (snap *snapshot) narrow(_ *tooling.Set, _ fs.FS, plans []ledger.Plan, _ []string) ([]ledger.Plan, error) {
-	return plans, nil
+// selected returns the snapshot's tests for each name. If it has tests of them all, it also returns the parts that ran those.
+func (snap *snapshot) selected(ids []string) (selected []tooling.Selected, parts []string, err error) {
+	if len(ids) == 0 {
+		return nil, nil, nil
+	}
+	for _, id := range ids {
+		if strings.TrimSpace(id) == "" || strings.ContainsAny(id, "\x00\n\r") {
+			return nil, nil, fmt.Errorf("%q names no test", id)
+		}
+		selected = append(selected, tooling.Selected{ID: id})
+	}
+	for _, part := range snap.EachPart() {
+		a := ci.Assess(part)
+		err = errors.Join(err, a.Outcomes(snap.Blobs, func(o ledger.Outcome) {
+			for i := range selected {
+				if ci.Selects(selected[i].ID, o) {
+					selected[i].Known, parts = append(selected[i].Known, o), lists.AppendNew(parts, part.Part)
+				}
+			}
+		}))
+	}
+	if len(snap.Parts) == 0 || slices.ContainsFunc(selected, func(test tooling.Selected) bool { return test.Known == nil }) {
+		parts = nil
+	}
+	return selected, parts, err
 }

@@ -28,6 +28,7 @@ export SAG_SESSIONS=
 GOFLAGS=${GOFLAGS/-test.v=true -count=1} GOFLAGS=${GOFLAGS# }
 [[ $GOFLAGS ]] || unset GOFLAGS
 [[ $GOFLAGS == *-count=* ]] || before+=(-count=1)
+[[ $SAG_SELECT_GO ]] && before+=("-run=^($SAG_SELECT_GO)\$")
 format=json retry=false
 [[ $flags =~ \ -json[\ =] ]] || before+=(-json) format=text
 read -r parent <"/proc/$PPID/comm"

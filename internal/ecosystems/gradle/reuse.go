@@ -1,9 +1,17 @@
 package gradle
 
-import "github.com/sag/sag/ledger/tooling"
+import (
+	"github.com/sag/sag/internal/ecosystems/jvm"
+	"github.com/sag/sag/ledger/tooling"
+)
 
-var reuse = tooling.Reuse{Outputs: []tooling.Output{
-	{Runner: "gradle", Paths: `(?:^|/)\.gradle/`},
-	// Gradle's compilers remove their own stale classes, but a build's tasks may copy into the same folders.
-	{Runner: "gradle", Paths: `(?:^|/)build/(?:classes|resources|kotlin|tmp|generated)/`, UnlessDeleted: true},
-}}
+var reuse = tooling.Reuse{
+	Outputs: []tooling.Output{
+		{Runner: "gradle", Paths: `(?:^|/)\.gradle/`},
+		// Gradle's compilers remove their own stale classes, but a build's tasks may copy into the same folders.
+		{Runner: "gradle", Paths: `(?:^|/)build/(?:classes|resources|kotlin|tmp|generated)/`, UnlessDeleted: true},
+	},
+	Select: []func([]tooling.Selected) map[string]string{func(tests []tooling.Selected) map[string]string {
+		return tooling.Narrow("SAG_SELECT_GRADLE", ",", tests, func(test tooling.Selected) []string { return jvm.Selectors(test, ".") })
+	}},
+}

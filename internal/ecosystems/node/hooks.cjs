@@ -222,8 +222,8 @@ function beginNodeTest() {
   session.atExit = (status) => {
     const { entry, reported, red, ended, open, crash } = nodeTest;
     if (entry && status && !red) broken(entry, [], crash || `the file exited ${status}`);
-    else if (entry && !reported && !open) report(entry, [path.relative(directory, entry)], "passed", null, { selector: undefined });
-    if (ended || open <= 0) end();
+    else if (entry && !reported && !open && !process.env.SAG_SELECT_NODE) report(entry, [path.relative(directory, entry)], "passed", null, { selector: undefined });
+    if (ended || open <= 0 || (process.env.SAG_SELECT_NODE && !reported)) end();
   };
 }
 
@@ -251,11 +251,21 @@ function listen(stream) {
   });
 }
 
+// narrow has a runner run only the tests whose titles were asked for. "node --test" passes the option on to its files.
+function narrow(runner, pattern) {
+  const option = { jest: "--testNamePattern", vitest: "--testNamePattern", mocha: "--grep", "node:test": "--test-name-pattern" }[runner];
+  if (!option) return;
+  if (runner === "node:test" && process.allowedNodeEnvironmentFlags.has(option)) process.env.NODE_OPTIONS += ` ${option}=${pattern}`;
+  else if (runner === "node:test") process.execArgv.push(`${option}=${pattern}`);
+  else if (!process.argv.some((arg) => /^(?:-[tgf]|--testNamePattern|--f?grep)(?:=|$)/.test(arg))) process.argv.push(`${option}=${pattern}`);
+}
+
 function start() {
   const bin = /\/node_modules\/(?:\.bin|(?:jest|jest-cli|mocha|vitest|ava|jasmine|tap|tape|uvu)(?:\/bin|\/entrypoints)?)\/_?(jest|mocha|vitest|ava|jasmine|tap|uvu)e?(?:\.m?js)?$/.exec(script);
   const runner = bin ? bin[1] : process.execArgv.indexOf("--test") >= 0 ? "node:test" : "";
   // The status counts even if no test begins. A launcher may hand the tests to a process of their own, so it claims nothing.
   if (runner) write(runner);
+  if (process.env.SAG_SELECT_NODE) narrow(runner, process.env.SAG_SELECT_NODE);
   if (/^(?:ava|jasmine|tap|uvu)$/.test(runner)) return claim(runner);
   if (runner === "vitest") return hookVitest();
   if (nodeTest.entry && claim("node:test")) beginNodeTest();

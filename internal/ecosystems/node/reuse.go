@@ -1,10 +1,12 @@
 package node
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -16,6 +18,28 @@ var reuse = tooling.Reuse{
 	Scratch:      `/node_modules/\.(?:cache|tmp|vite[\w-]*)/|/\.npm/_update-notifier`,
 	Reset:        []func(tooling.Rerun) string{reset},
 	Offline:      map[string]string{"npm_config_offline": "true"},
+	Select:       []func([]tooling.Selected) map[string]string{selectTests},
+}
+
+// selectTests gives hooks.cjs a pattern of titles. It holds nothing that NODE_OPTIONS would split or unquote.
+func selectTests(tests []tooling.Selected) map[string]string {
+	title := func(name string) string {
+		titles := strings.Split(name, " > ")
+		return tooling.Pattern(`[\x00-/:-@\[-\x60{-\x7f]`).Regexp().ReplaceAllStringFunc(titles[len(titles)-1], func(c string) string { return fmt.Sprintf(`\x%02x`, c) })
+	}
+	return tooling.Narrow("SAG_SELECT_NODE", "|", tests, func(test tooling.Selected) []string {
+		name := tooling.Pattern(`^(?:\S+\.[cm]?[jt]sx?(?:#|::))?(.*)`).Find(test.ID)
+		if tooling.Pattern(`^\S+\.[cm]?[jt]sx?$`).Match(name) || slices.ContainsFunc(test.Known, func(o ledger.Outcome) bool { return strings.HasPrefix(o.File, name+"/") }) {
+			return nil
+		}
+		titles := []string{title(name)}
+		for _, known := range test.Known {
+			if !strings.Contains(known.Name, name) {
+				titles = append(titles, title(known.Name))
+			}
+		}
+		return titles
+	})
 }
 
 const (

@@ -8,6 +8,9 @@ import sys
 import time
 
 VARIABLE = "SAG_SESSIONS"
+MAX_WHEEL = 20 << 20
+# The tests that were asked for, if not all were.
+SELECTED = os.environ.get("SAG_SELECT_PYTHON", "").splitlines()
 SEVERITY = [None, "passed", "skipped", "failed", "error"]
 ESCAPES = dict((code, "\\u%04x" % code) for code in list(range(32)) + [ord('"'), ord("\\")])
 # A test may replace the clock.
@@ -21,6 +24,11 @@ def encoded(value):
 
 def may_report():
     return bool(os.environ.get(VARIABLE)) and os.path.isdir(os.environ[VARIABLE])
+
+
+def selected(selector, group, name):
+    names = [selector, name] + [owner + rest for owner in (group, group.rpartition(".")[2]) for rest in ("", "#" + name, "." + name, "::" + name)]
+    return any(n == asked or n.startswith((asked + "::", asked + "[", asked + "/")) for asked in SELECTED for n in names)
 
 
 class Session(object):
@@ -65,12 +73,18 @@ class PytestPlugin(object):
     def __init__(self, session):
         self.session, self.tests, self.run, self.stopped = session, {}, None, False
 
-    def add(self, nodeid, **outcome):
+    @staticmethod
+    def split(nodeid):
+        """Returns the file, class and name of a test."""
         path, bracket, parameters = nodeid.partition("[")
         names = [name for name in path.split("::") if name != "()"]
         file = names[0]
         names[0] = (file[:-3] if file.endswith(".py") else file).replace("/", ".")
-        self.session.add(class_=".".join(names[:-1]), name=names[-1] + bracket + parameters, file=file, selector=nodeid, **outcome)
+        return file, ".".join(names[:-1]), names[-1] + bracket + parameters
+
+    def add(self, nodeid, **outcome):
+        file, group, name = self.split(nodeid)
+        self.session.add(class_=group, name=name, file=file, selector=nodeid, **outcome)
 
     @staticmethod
     def message(report):
@@ -82,6 +96,10 @@ class PytestPlugin(object):
 
     def pytest_sessionstart(self, session):
         self.run = session
+
+    def pytest_sessionfinish(self, session):
+        if SELECTED and session.exitstatus == 5:
+            session.exitstatus = 0  # Another step may have them.
 
     def pytest_collectreport(self, report):
         if report.failed or report.skipped:
@@ -120,6 +138,12 @@ class PytestPlugin(object):
                 self.add(nodeid, **test)
         self.session.end(self.stopped or getattr(self.run, "shouldfail", False) or getattr(self.run, "shouldstop", False))
         self.session.write(event="exit", exit=int(getattr(self.run, "exitstatus", 0)))
+
+
+def pytest_collection_modifyitems(config, items):
+    # The workers of xdist collect too, and have no session.
+    if SELECTED and (config.pluginmanager.has_plugin("sag-session") or hasattr(config, "workerinput")):
+        items[:] = [item for item in items if selected(item.nodeid, *PytestPlugin.split(item.nodeid)[1:])]
 
 
 def pytest_configure(config):
@@ -224,6 +248,16 @@ def watch_result(result):
     return session
 
 
+def narrow(suite):
+    """Takes the tests that were not asked for out of a suite, and reports whether it holds any."""
+    if not isinstance(getattr(suite, "_tests", None), list):
+        group, _, name = str(suite.id()).rpartition(".")
+        file = getattr(sys.modules.get(type(suite).__module__), "__file__", None) or "."
+        return group.startswith("unittest.loader") or selected(os.path.relpath(file), group, name)
+    suite._tests[:] = [test for test in suite._tests if test is not None and narrow(test)]
+    return bool(suite._tests)
+
+
 def outermost(owner, name):
     """Counts what a method runs into the result that it is given, unless a test has called it."""
     method = getattr(owner, name)
@@ -232,6 +266,8 @@ def outermost(owner, name):
         result = args[0] if args else options.get("result")
         if not (may_report() and hasattr(result, "__dict__")):
             return method(self, *args, **options)
+        if SELECTED:
+            narrow(self)
         if id(result) not in watched_results:
             watched_results[id(result)] = result, watch_result(result)
         session = watched_results[id(result)][1]
@@ -293,16 +329,37 @@ def hook_tox(_):
             env = options["env"] = dict(options["env"])
             rest = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != HERE]
             env["PYTHONPATH"] = os.pathsep.join([HERE] + rest)
-            env.update((name, os.environ[name]) for name in (VARIABLE, "SAG_COVERAGE") if name in os.environ)
+            env.update((name, os.environ[name]) for name in (VARIABLE, "SAG_COVERAGE", "SAG_SELECT_PYTHON") if name in os.environ)
         start(self, *args, **options)
 
     subprocess.Popen.__init__ = passing_on
 
 
+def hook_pip(_):
+    """Keeps the wheels that pip downloads, for a fork without a network. pip's own cache needs the index, and its consent."""
+    import shutil
+    import zipfile
+
+    wheelhouse, start = os.path.expanduser("~/.sag/wheels"), zipfile.ZipFile.__init__
+
+    def keeping(self, file, *args, **options):
+        start(self, file, *args, **options)
+        name = str(getattr(file, "name", file))
+        try:
+            kept = os.path.join(wheelhouse, os.path.basename(name))
+            if name.endswith(".whl") and ("/pip-unpack-" in name or "/pip/wheels/" in name) and not os.path.exists(kept) and os.path.getsize(name) <= MAX_WHEEL:
+                os.makedirs(wheelhouse, exist_ok=True)
+                os.rename(shutil.copyfile(name, "%s.%d" % (kept, os.getpid())), kept)
+        except OSError:
+            pass
+
+    zipfile.ZipFile.__init__ = keeping
+
+
 class AfterImport(object):
     """Applies a hook once its module has been imported, and loads nothing itself."""
 
-    hooks = {"_pytest.config": hook_pytest, "unittest": hook_unittest, "doctest": hook_doctest, "tox": hook_tox}
+    hooks = {"_pytest.config": hook_pytest, "unittest": hook_unittest, "doctest": hook_doctest, "tox": hook_tox, "pip._internal": hook_pip}
 
     def find_module(self, name, path=None):
         return None

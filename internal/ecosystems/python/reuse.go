@@ -1,7 +1,7 @@
 package python
 
 import (
-	_ "embed" // the scripts
+	_ "embed" // the script
 	"path"
 	"slices"
 	"strings"
@@ -11,14 +11,10 @@ import (
 	"github.com/sag/sag/sandbox"
 )
 
-var (
-	//go:embed uninstall.sh
-	uninstallOwn string
-	//go:embed wheels.py
-	listWheels string
-)
+//go:embed uninstall.sh
+var uninstallOwn string
 
-// wheelhouse has the wheels of pip's cache under their names, for a fork that has no network.
+// wheelhouse is where hooks.py keeps the wheels that pip has downloaded.
 const wheelhouse = sandbox.Home + "/.sag/wheels"
 
 const pipCall = `(?:\S*/)?(?:python[\d.]* (?:-\w+ )*-\w*m |uv )?pip[\d.]*`
@@ -38,6 +34,9 @@ var reuse = tooling.Reuse{
 	Scratch:      `/sag-receipt\.pth$`,
 	Reset:        []func(tooling.Rerun) string{reset},
 	Offline:      map[string]string{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": wheelhouse, "UV_OFFLINE": "1"},
+	Select: []func([]tooling.Selected) map[string]string{func(tests []tooling.Selected) map[string]string {
+		return tooling.Narrow("SAG_SELECT_PYTHON", "\n", tests, func(test tooling.Selected) []string { return []string{test.ID} })
+	}},
 }
 
 const (
@@ -67,7 +66,7 @@ func effect(c tooling.Command, change tooling.Change) (tooling.Effect, bool) {
 const maxNested = 8
 
 const (
-	localPackage tooling.Pattern = `^[./~]|file:|\.(?:whl|zip|tgz|tar\.\w+)(?:\[|$)|^[^:@]*/`
+	localPackage tooling.Pattern = `^[./~]|file:|^[^:]*\.(?:whl|zip|tgz|tar\.\w+)(?:\[|$)|^[^:@]*/`
 	// elsewhere matches the options with which pip reads or writes a folder that uninstall.sh cannot follow.
 	elsewhere tooling.Pattern = `^(?:-t|--target|--prefix|--root|--src|--no-index)$`
 )
@@ -176,9 +175,6 @@ func reset(r tooling.Rerun) string {
 	}
 	if r.Offline {
 		script += "mkdir -p " + wheelhouse + "\n"
-	}
-	if r.Offline && !tooling.Pattern(`^(?:(?:\S*/)?(?:python[\d.]* -\w*m )?(?:pytest|unittest)\b[^\n;&|]*\n)*$`).Match(r.Script) {
-		script += "for python in " + writableCopy("*") + `/bin/python3; do "$python" -I -S -c ` + shell.Quote(listWheels) + " ~/.cache/pip " + wheelhouse + " && break; done\n"
 	}
 	return script
 }

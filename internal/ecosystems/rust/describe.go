@@ -77,8 +77,9 @@ func (Ecosystem) Describe() tooling.Description {
 			Code: []string{".rs", ".rlib"}, Programs: `rustdoc|cargo-nextest`, Installed: `registry/src`, Generated: `target`,
 			Artifacts: `(?:^|/)target/package/[^/]+\.crate$`, Locks: []string{"Cargo.lock"},
 		},
-		Variables: tooling.Variables{Certificates: []string{"CARGO_HTTP_CAINFO"}},
-		Reuse:     reuse,
+		Variables:  tooling.Variables{Certificates: []string{"CARGO_HTTP_CAINFO"}},
+		Reuse:      reuse,
+		Instrument: []func(*tooling.Launch){instrument},
 		Errors: []tooling.ErrorLine{
 			{Hint: "error", Pattern: `^error(?:\[E\d+\]|: (?:failed to (?:select|parse|download|get|run|load)|linker|package|rustc))`, Follows: 1},
 			{Hint: "panic", Pattern: `^thread '.*panicked at`, Follows: 1},
