@@ -19,10 +19,12 @@ import (
 	"time"
 )
 
-// pageServer listens on a port that nothing in the repository names, and on the sandbox's loopback alone.
+// pageServer listens on a port that nothing in the repository names, and on the sandbox's loopback alone. It refuses the name localhost.
 const pageServer = `import http.server, os
 class Page(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.headers["Host"].startswith("localhost"):
+            return self.send_error(400)
         self.send_response(200)
         self.end_headers()
         self.wfile.write(("hello " + os.environ.get("WHO", "nobody")).encode())

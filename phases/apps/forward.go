@@ -59,7 +59,7 @@ func address(to Port, port int) string {
 	if to.Status == 0 {
 		return fmt.Sprint("tcp://localhost:", port)
 	}
-	return fmt.Sprint("http://localhost:", port)
+	return fmt.Sprint("http://", to.Host, ":", port)
 }
 
 // listen takes a port on both loopback addresses, since localhost may mean either.

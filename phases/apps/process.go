@@ -24,6 +24,8 @@ type Port struct {
 	netip.AddrPort
 	// Status is that of its answer to GET /, or 0 if it does not speak HTTP.
 	Status int
+	// Host is the name by which to ask it: localhost, unless it refuses that and takes 127.0.0.1.
+	Host string
 }
 
 // A Process is a terminal whose output is followed and whose ports are watched. Its methods are for one goroutine.
@@ -150,9 +152,9 @@ func (p *Process) Look(ctx context.Context) (found []Port, err error) {
 		}
 		p.asked[port] = cmp.Or(p.asked[port], time.Now())
 		// A server may take its port before it has loaded the application, so one that gives no answer is believed only when it is at rest.
-		status, waited := p.runner.Get(ctx, address, "/"), time.Since(p.asked[port])
-		if status != 0 && crashed.IsZero() || chosen && crashed.IsZero() && (min(waited, idle) > settled || waited > time.Minute) {
-			found, p.Ports = append(found, Port{address, status}), append(p.Ports, Port{address, status})
+		answered, waited := p.runner.ask(ctx, address), time.Since(p.asked[port])
+		if crashed.IsZero() && (answered.Status != 0 || chosen && (min(waited, idle) > settled || waited > time.Minute)) {
+			found, p.Ports = append(found, answered), append(p.Ports, answered)
 		}
 	}
 	slices.SortStableFunc(p.Ports, func(a, b Port) int { return cmp.Compare(p.rank(a), p.rank(b)) })
@@ -220,16 +222,27 @@ func (p *Process) AwaitReady(ctx context.Context) error {
 	return cmp.Or[error](ctx.Err(), p.failure("did not become ready: `%s` fails", text.Line(p.Terminal.Ready)))
 }
 
+func (r *Runner) ask(ctx context.Context, address netip.AddrPort) Port {
+	byName, byNumber := Port{AddrPort: address, Host: "localhost"}, Port{AddrPort: address, Host: "127.0.0.1"}
+	refusals := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusMisdirectedRequest}
+	if byName.Status = r.Get(ctx, byName, "/"); slices.Contains(refusals, byName.Status) {
+		if byNumber.Status = r.Get(ctx, byNumber, "/"); byNumber.Status != 0 && byNumber.Status != byName.Status {
+			return byNumber
+		}
+	}
+	return byName
+}
+
 // Get asks a server in the workspace for a path, and returns the status of its answer, or 0. It follows no redirect.
-func (r *Runner) Get(ctx context.Context, at netip.AddrPort, path string) int {
+func (r *Runner) Get(ctx context.Context, at Port, path string) int {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	transport := &http.Transport{DisableKeepAlives: true, MaxResponseHeaderBytes: 1 << 20, DialContext: func(context.Context, string, string) (net.Conn, error) {
 		ours, theirs := net.Pipe()
-		go r.ingress.Carry(theirs, at)
+		go r.ingress.Carry(theirs, at.AddrPort)
 		return ours, nil
 	}}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://localhost:%d%s", at.Port(), path), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://%s:%d%s", at.Host, at.Port(), path), nil)
 	if err != nil {
 		return 0
 	}

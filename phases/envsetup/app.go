@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -96,7 +97,7 @@ func (a *attempt) tryApp(ctx context.Context, run *phases.Run, c Command) (phase
 		goal.put(Command{
 			ID: strings.Replace(c.ID, kindStart, kindSmoke, 1), Kind: kindSmoke, Command: started.terminal.Ready, Expect: expectations[kindSmoke], beyond: true,
 		})
-	} else if port.Status >= 500 {
+	} else if port.Status >= 400 {
 		a.leftOut = append(a.leftOut, fmt.Sprintf("The app has no smoke request: it answers / with %d.", port.Status))
 	}
 	summary := fmt.Sprint("listens on port ", port.Port())
@@ -108,13 +109,13 @@ func smokeRequest(ctx context.Context, runner *apps.Runner, port apps.Port, docu
 	if port.Status == 0 {
 		return ""
 	}
-	address := fmt.Sprint("http://localhost:", port.Port())
+	address := fmt.Sprint("http://", port.Host, ":", port.Port())
 	for _, path := range slices.Concat([]string{"/"}, documented, []string{"/health", "/healthz", "/actuator/health", "/docs"}) {
-		if status := runner.Get(ctx, port.AddrPort, path); status >= 200 && status < 400 {
+		if status := runner.Get(ctx, port, path); status >= 200 && status < 400 {
 			return "curl -fsS -o /dev/null " + address + path
 		}
 	}
-	if port.Status >= 500 {
+	if !slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed}, port.Status) {
 		return ""
 	}
 	// An API may have no page that is open to all.
