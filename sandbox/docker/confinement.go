@@ -7,6 +7,7 @@ import (
 
 	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/system"
 
 	"github.com/sag/sag/sandbox/internal/rules"
 )
@@ -15,16 +16,12 @@ import (
 func (w *workspace) confinement(ctx context.Context) (*container.HostConfig, error) {
 	host := &container.HostConfig{CapDrop: []string{"NET_RAW"}, ShmSize: 1 << 30}
 	host.PidsLimit, host.Memory, host.MemorySwap = new(int64(rules.MaxProcesses)), w.info.Memory, w.info.Memory
-	if w.engine.Load() == nil {
-		engine, err := w.api.Info(ctx)
-		if err != nil {
-			return host, err
-		}
-		w.engine.Store(&engine)
+	engine, err := w.describeEngine(ctx)
+	if err != nil {
+		return host, err
 	}
-	engine := w.engine.Load()
 	// AppArmor lets Docker's snap start no container with this option. Each command sets it for itself too.
-	if !strings.HasPrefix(engine.DockerRootDir, "/var/snap/") {
+	if !isSnap(engine) {
 		host.SecurityOpt = []string{"no-new-privileges"}
 	}
 	// An engine refuses a limit that it cannot set, or that is above what it has. Podman looks for
@@ -34,6 +31,19 @@ func (w *workspace) confinement(ctx context.Context) (*container.HostConfig, err
 	}
 	return host, nil
 }
+
+func (d *Driver) describeEngine(ctx context.Context) (*system.Info, error) {
+	if d.engine.Load() == nil {
+		engine, err := d.api.Info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		d.engine.Store(&engine)
+	}
+	return d.engine.Load(), nil
+}
+
+func isSnap(engine *system.Info) bool { return strings.HasPrefix(engine.DockerRootDir, "/var/snap/") }
 
 func (d *Driver) isPodman(ctx context.Context) bool {
 	version, _ := d.api.ServerVersion(ctx) // If the engine has gone, the next request says so.

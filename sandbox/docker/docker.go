@@ -3,7 +3,7 @@
 //
 // A workspace is a container that idles until it is removed. Project commands run in it as an
 // unprivileged user. Commands that write toolchains run in a second, short-lived container that
-// shares only its network.
+// shares only its network. Snapshots and forks are overlays, which the engine mounts as volumes.
 package docker
 
 import (
@@ -18,12 +18,14 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/docker/api/types/system"
 	"github.com/docker/docker/api/types/volume"
 	"github.com/docker/docker/client"
 
@@ -56,6 +58,8 @@ type Config struct {
 type Driver struct {
 	api    *client.Client
 	config Config
+	// engine is what the engine said of itself when it was first asked.
+	engine atomic.Pointer[system.Info]
 }
 
 // New connects to the engine that Docker's own client would use, else to a rootless or Podman one.
@@ -86,9 +90,9 @@ func (*Driver) Name() string { return "docker" }
 // Close drops the idle connections to the engine.
 func (d *Driver) Close() error { return d.api.Close() }
 
-func containerName(workspace string) string { return workspace + ".sag" }
-func cacheVolume(cache string) string       { return "sag-dependencies-" + cache }
-func newID() string                         { return "sag-" + strings.ToLower(rand.Text()[:12]) }
+func containerName(workspace string) string     { return workspace + ".sag" }
+func nextContainerName(workspace string) string { return workspace + ".sag-next" }
+func newID() string                             { return "sag-" + strings.ToLower(rand.Text()[:12]) }
 
 func labelled(label, value string) filters.Args {
 	return filters.NewArgs(filters.Arg("label", label+"="+value))
@@ -103,19 +107,38 @@ func (d *Driver) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Workspa
 	if err != nil {
 		return nil, err
 	}
+	return d.create(ctx, spec, image, func(ctx context.Context, w *workspace) error {
+		if dir, err := d.volumesDir(ctx); err != nil {
+			return err
+		} else if dir == "" {
+			return w.create(ctx, containerName(spec.Name), nil, note{})
+		}
+		all, err := d.notes(ctx)
+		if err != nil {
+			return err
+		}
+		layers, top := w.withCache(all)
+		return w.create(ctx, containerName(spec.Name), layers, top)
+	})
+}
+
+// create makes a workspace, whose container createContainer makes.
+func (d *Driver) create(ctx context.Context, spec sandbox.Spec, image string, createContainer func(context.Context, *workspace) error) (sandbox.Workspace, error) {
 	w := d.workspace(sandbox.Info{Spec: spec, Driver: d.Name(), Created: time.Now().UTC()}, newID(), image)
 	// A request that is cut off may still take effect, after the clean-up has looked.
 	steady := context.WithoutCancel(ctx)
-	if err = w.create(steady); err == nil {
+	err := createContainer(steady, w)
+	if err == nil {
 		err = w.open(ctx, false)
 	}
 	if err != nil {
-		return nil, errors.Join(err, d.removeOwned(steady, w.id))
+		return nil, errors.Join(err, d.removeOwned(steady, w.id), d.removeUnused(steady, ""))
 	}
 	return w, nil
 }
 
-func (w *workspace) create(ctx context.Context) error {
+// create makes the workspace's container on a stack, or without one on plain volumes.
+func (w *workspace) create(ctx context.Context, name string, layers stack, top note) error {
 	info, err := json.Marshal(w.info)
 	if err != nil {
 		return err
@@ -131,15 +154,18 @@ func (w *workspace) create(ctx context.Context) error {
 	if !w.info.HostNetwork {
 		config.Hostname = "sag"
 	}
-	dependencies := mount.Mount{Type: mount.TypeVolume, Target: sandbox.Dependencies}
-	if w.info.Cache != "" {
-		dependencies.Source = cacheVolume(w.info.Cache)
+	if layers == nil {
+		host.Mounts = []mount.Mount{{Type: mount.TypeVolume, Target: sandbox.Root}, {Type: mount.TypeVolume, Target: sandbox.Home}, plainCache(w.info.Cache)}
+	} else {
+		dir, err := w.volumesDir(ctx)
+		if err != nil {
+			return err
+		}
+		text, _ := json.Marshal(layers) // plain data
+		config.Labels[labelLayers], host.Mounts = string(text), layers.mounts(dir, top)
 	}
-	host.Mounts = []mount.Mount{
-		{Type: mount.TypeVolume, Target: sandbox.Root}, {Type: mount.TypeVolume, Target: sandbox.Home}, dependencies,
-		{Type: mount.TypeVolume, Source: toolchainVolume, Target: sandbox.Toolchains, ReadOnly: true},
-	}
-	created, err := w.api.ContainerCreate(ctx, config, host, nil, nil, containerName(w.info.Name))
+	host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeVolume, Source: toolchainVolume, Target: sandbox.Toolchains, ReadOnly: true})
+	created, err := w.api.ContainerCreate(ctx, config, host, nil, nil, name)
 	if err != nil && strings.Contains(err.Error(), "is already in use") { // Docker's words and Podman's; their statuses differ
 		return fmt.Errorf("%w: %s", sandbox.ErrExists, w.info.Name)
 	} else if err != nil {
@@ -151,23 +177,25 @@ func (w *workspace) create(ctx context.Context) error {
 
 // Open implements sandbox.Driver.
 func (d *Driver) Open(ctx context.Context, name string) (sandbox.Workspace, error) {
-	found, info, err := d.find(ctx, name)
+	s, err := d.renew(ctx, name)
+	if err == nil {
+		err = s.open(ctx, s.found.State.Running)
+	}
 	if err != nil {
 		return nil, err
 	}
-	w := d.workspace(info, found.Config.Labels[labelOwner], found.Image)
-	w.container = found.ID
-	if err := w.open(ctx, found.State.Running); err != nil {
-		return nil, err
-	}
-	return w, nil
+	return s.workspace, nil
 }
 
 func (d *Driver) find(ctx context.Context, name string) (found container.InspectResponse, info sandbox.Info, err error) {
 	if rules.Name("workspace", name) != nil {
 		return found, info, rules.NotFound(name)
 	}
-	found, err = d.api.ContainerInspect(ctx, containerName(name))
+	if found, err = d.api.ContainerInspect(ctx, containerName(name)); errdefs.IsNotFound(err) {
+		// It may be between two containers, and another process may be doing the same.
+		_ = d.api.ContainerRename(ctx, nextContainerName(name), containerName(name))
+		found, err = d.api.ContainerInspect(ctx, containerName(name))
+	}
 	if errdefs.IsNotFound(err) || err == nil && json.Unmarshal([]byte(found.Config.Labels[labelInfo]), &info) != nil {
 		err = rules.NotFound(name)
 	}
@@ -185,7 +213,7 @@ func (d *Driver) List(ctx context.Context) ([]sandbox.Info, error) {
 		}
 	}
 	slices.SortFunc(infos, func(a, b sandbox.Info) int { return cmp.Compare(a.Name, b.Name) })
-	return infos, err
+	return slices.CompactFunc(infos, func(a, b sandbox.Info) bool { return a.Name == b.Name }), err
 }
 
 // Remove implements sandbox.Driver.
@@ -194,7 +222,8 @@ func (d *Driver) Remove(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return d.removeOwned(context.WithoutCancel(ctx), found.Config.Labels[labelOwner])
+	ctx = context.WithoutCancel(ctx)
+	return errors.Join(d.removeOwned(ctx, found.Config.Labels[labelOwner]), d.removeUnused(ctx, ""))
 }
 
 // removeOwned removes all that goes with a workspace.
@@ -231,27 +260,4 @@ func (d *Driver) removeContainer(ctx context.Context, id string) error {
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
-}
-
-// DropCache implements sandbox.Driver. An engine keeps a volume that a workspace has mounted, so
-// such a one is emptied instead.
-func (d *Driver) DropCache(ctx context.Context, cache string) error {
-	if err := rules.Name("cache", cache); err != nil {
-		return err
-	}
-	name := cacheVolume(cache)
-	removeErr := d.api.VolumeRemove(ctx, name, false)
-	if removeErr == nil || errdefs.IsNotFound(removeErr) {
-		return nil
-	}
-	users, err := d.api.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("volume", name))})
-	if err != nil || len(users) == 0 {
-		return errors.Join(removeErr, err)
-	}
-	w := d.workspace(sandbox.Info{}, newID(), users[0].ImageID)
-	defer w.Close()
-	if w.Project, _, err = w.temporary(ctx, "none", mount.Mount{Type: mount.TypeVolume, Source: name, Target: sandbox.Dependencies}); err != nil {
-		return err
-	}
-	return w.Project.EmptyDependencies(ctx)
 }

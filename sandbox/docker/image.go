@@ -48,8 +48,8 @@ type recipe struct {
 	Container *container.Config
 }
 
-func (d *Driver) recipe(ctx context.Context, base string) (recipe, error) {
-	w := d.workspace(sandbox.Info{}, "", base)
+func (*Driver) recipe(ctx context.Context, base string) (recipe, error) {
+	w := new(Driver).workspace(sandbox.Info{}, "", base)
 	w.engine.Store(&system.Info{}) // Asking the engine is slow, and only limits depend on its answer.
 	config, _, err := w.template(ctx, nil)
 	return recipe{

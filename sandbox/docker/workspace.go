@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 
 	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/docker/api/types/network"
-	"github.com/docker/docker/api/types/system"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sag/sag/sandbox"
@@ -28,8 +26,6 @@ type workspace struct {
 	info sandbox.Info
 	// id labels all that goes with the workspace, and names its network.
 	id, image, container string
-	// engine is what the engine said of itself when it was first asked.
-	engine atomic.Pointer[system.Info]
 	// firewalls holds the connection to each firewall's helper, by the container that it guards.
 	firewalls sync.Map
 }

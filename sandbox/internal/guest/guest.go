@@ -70,16 +70,20 @@ type Stream interface {
 // the error holds the end of its output.
 func (s *Session) AsRoot(ctx context.Context, cmd sandbox.Command, script string, args ...string) error {
 	var tail rules.Tail
-	cmd.Argv, cmd.Dir = Bash(commonScript+script, args...), "/"
 	cmd.Stdout = io.MultiWriter(&tail, rules.OrDiscard(cmd.Stdout))
 	cmd.Stderr = cmd.Stdout
-	// Programs read settings from the home folder, and the user can write its own.
-	cmd.Env = map[string]string{"HOME": "/root", "USER": "root"}
-	status, err := s.run(ctx, 0, cmd)
+	status, err := s.runAsRoot(ctx, cmd, script, args...)
 	if err == nil && status != 0 {
 		err = fmt.Errorf("exit status %d: %s", status, &tail)
 	}
 	return err
+}
+
+func (s *Session) runAsRoot(ctx context.Context, cmd sandbox.Command, script string, args ...string) (int, error) {
+	cmd.Argv, cmd.Dir = Bash(commonScript+script, args...), "/"
+	// Programs read settings from the home folder, and the user can write its own.
+	cmd.Env = map[string]string{"HOME": "/root", "USER": "root"}
+	return s.run(ctx, 0, cmd)
 }
 
 // EmptyDependencies deletes what the container has in its dependency cache.
