@@ -36,7 +36,7 @@ func Run(t *testing.T, driver sandbox.Driver, options Options) {
 	shared := suite{T: t, driver: driver, options: options}
 	shared.ws = shared.create(shared.spec())
 	var lanes sync.WaitGroup
-	for _, checks := range [][]check{inShared, inOwn, {{"Snapshots", snapshots}}} {
+	for _, checks := range [][]check{inShared, inOwn} {
 		lanes.Go(func() {
 			for _, check := range checks {
 				t.Run(check.name, func(t *testing.T) {
@@ -56,7 +56,7 @@ type check struct {
 }
 
 // inOwn has the checks that mostly wait for workspaces of their own. They run beside the others.
-var inOwn = []check{{"Lifecycle", lifecycle}, {"Caches", caches}, {"Memory", memory}}
+var inOwn = []check{{"Lifecycle", lifecycle}, {"Caches", caches}, {"Memory", memory}, {"Snapshots", snapshots}}
 
 var inShared = []check{
 	{"ExitStatus", exitStatus},

@@ -50,6 +50,12 @@ func (s suite) take(store sandbox.Snapshots) {
 	s.must(store.Take(s.Context(), s.ws.Info().Name))
 }
 
+// remove is called as early as can be, since a small cluster has room for few workspaces.
+func (s suite) remove(store sandbox.Snapshots) {
+	s.Helper()
+	s.must(errors.Join(s.ws.Close(), store.Remove(s.Context(), s.ws.Info().Name)))
+}
+
 // forked returns the suite with a fork of its workspace's snapshot.
 func (s suite) forked(store sandbox.Snapshots) suite {
 	s.Helper()
@@ -105,13 +111,17 @@ func snapshots(s suite) {
 	// The cache keeps its files. What becomes of it, and of the workspace, does not reach the snapshot.
 	next := withCache()
 	next.expect(script(`cd "$1" && cat log sealed/in/file && echo next >>log && rm -r empty`, sandbox.Dependencies), "first\nfirst\n")
-	withCache().expect(script(`cat "$1/log"`, sandbox.Dependencies), "first\nnext\n")
+	beside := withCache()
+	beside.expect(script(`cat "$1/log"`, sandbox.Dependencies), "first\nnext\n")
+	beside.remove(store)
 	origin.spoil("shell")
 	s.must(s.driver.DropCache(s.Context(), cache))
 	next.expect(sandbox.Command{Argv: []string{"ls", "-A", sandbox.Dependencies}}, "")
+	next.remove(store)
 	second := origin.forked(store)
-	s.must(store.Remove(s.Context(), name))
+	origin.remove(store)
 	second.expectState(frozen)
+	second.remove(store)
 
 	// A fork has a snapshot of its own, which a later one replaces, even while the fork is open.
 	fork.take(store)
@@ -120,6 +130,6 @@ func snapshots(s suite) {
 	fork.spoil("later")
 	s.must(store.Take(s.Context(), fork.ws.Info().Name))
 	fork.forked(store).expectState(fork.state())
-	s.must(store.Remove(s.Context(), fork.ws.Info().Name))
+	fork.remove(store)
 	child.expectState(changed)
 }
