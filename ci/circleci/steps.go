@@ -123,11 +123,11 @@ func (s *stepper) run(own, at *cifile.Node, deploys bool) {
 	if !s.Spend(16 * len(step.Run)) {
 		return
 	}
-	if step.Run = s.Decide(step.Run); deploys {
-		step.Uses, step.Run, step.Purpose = "deploy", "", pipeline.Publishes
+	if deploys {
+		s.cell.Steps = append(s.cell.Steps, pipeline.Step{Name: step.Name, Source: step.Source, Uses: "deploy", Purpose: pipeline.Publishes})
+		return
 	}
-	if step.Run == "" {
-		s.cell.Steps = append(s.cell.Steps, step)
+	if step.Run = s.Decide(step.Run); step.Run == "" {
 		return
 	}
 	if own.Get("when").String() == "on_fail" {

@@ -6,8 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -126,10 +128,28 @@ func Refuses(t *testing.T, reader pipeline.Reader, files map[string]string) {
 	}
 }
 
-// Fuzz starts from the archives, and checks that whatever is read keeps to the limits and comes out the same twice.
+var scalarValue = regexp.MustCompile(`(?m)(?:: |- |\[)([\w./$-]+)(?:$|[,}\]])`)
+
+// mutate puts values of other kinds in the place of a few of a file's, so that it stays YAML.
+func mutate(text string, random *rand.Rand) string {
+	values := []string{"null", "[]", "{}", "[null, [a]]", "{a: null}", "''", "-1", "'('", "!reference []", "'${{ }}'", "'$[ eq( ]'", "'if [ a = a ]; then :; fi'"}
+	for range 3 {
+		if found := scalarValue.FindAllStringSubmatchIndex(text, -1); found != nil {
+			at := found[random.IntN(len(found))]
+			text = text[:at[2]] + values[random.IntN(len(values))] + text[at[3]:]
+		}
+	}
+	return text
+}
+
+// Fuzz starts from the archives and from seeded changes to them, and checks that whatever is read keeps to the limits and comes out the same twice.
 func Fuzz(f *testing.F, reader pipeline.Reader) {
 	for _, archive := range archives(f) {
-		f.Add(string(archive.Files[0].Data), string(archive.Files[1].Data), archive.Files[1].Name)
+		main, other, random := string(archive.Files[0].Data), string(archive.Files[1].Data), rand.New(rand.NewPCG(1, 2))
+		f.Add(main, other, archive.Files[1].Name)
+		for range 30 {
+			f.Add(mutate(main, random), mutate(other, random), archive.Files[1].Name)
+		}
 	}
 	f.Fuzz(func(t *testing.T, main, other, name string) {
 		files := File(reader, main)
