@@ -13,10 +13,12 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/sag/sag/internal/images"
+	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/rules"
@@ -33,8 +35,6 @@ type Host struct {
 	Checkout string
 	// Allowed lists the images that services may use. Nil means the official ones that SAG knows.
 	Allowed []string
-	// Processes prefers a process to a container, for the sake of data that lies in the workspace.
-	Processes bool
 	// Log takes a line for each download.
 	Log io.Writer
 }
@@ -98,18 +98,37 @@ func (h Host) Start(ctx context.Context, service ledger.Service) (Started, error
 	if err != nil {
 		return Started{}, err
 	}
+	if err := h.checkNames(ctx, append([]string{service.Name}, service.Aliases...)); err != nil {
+		return Started{}, err
+	}
 	processes, err := h.processes(ctx)
 	if err != nil {
 		return Started{}, err
 	}
 	running, wasProcess := processes[service.Name]
-	if p, err := asProcess(service, h.Allowed); err == nil && (!container || wasProcess || h.Processes) {
+	if p, err := asProcess(service, h.Allowed); err == nil && (!container || wasProcess) {
 		return h.startProcess(ctx, p, running)
 	}
 	image, _ := images.Find(service.Image)
 	service.Port = cmp.Or(service.Port, image.Port)
 	// A container's aliases lead to its port of localhost.
 	return Started{}, errors.Join(h.startContainer(ctx, engine, service), h.addNames(ctx, localhost, service.Aliases))
+}
+
+// checkNames refuses the name of a host that the user's settings give the workspace. The commands that
+// fill the shared cache resolve names as the project does, and must not be led to one of its processes.
+func (h Host) checkNames(ctx context.Context, names []string) error {
+	const find = `for name in "${@:2}"; do
+		if grep -qisrIF -e{://,@}"$name"{:,/} <(env) "$1"; then echo "$name"; fi
+	done`
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "localhost" })
+	found, err := sandbox.Output(ctx, h.Workspace, sandbox.Command{
+		Argv: append([]string{"bash", "-c", find, "bash", sandbox.Etc}, names...), Dir: "/", Access: sandbox.AccessToolchains,
+	})
+	if err == nil && len(found) > 0 {
+		err = fmt.Errorf("its name, %s, is that of a package source or proxy in your settings", text.Line(string(found)))
+	}
+	return err
 }
 
 var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})

@@ -9,6 +9,7 @@ import (
 	"github.com/sag/sag/internal/testenv"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
+	"github.com/sag/sag/sandbox/bubblewrap"
 	"github.com/sag/sag/sandbox/services"
 	"github.com/sag/sag/sandbox/toolchain"
 )
@@ -247,6 +248,18 @@ func TestMinIO(t *testing.T) {
 	l.python("True", `from minio import Minio
 c = Minio(endpoint="s3:9000", access_key="ann", secret_key="long enough", secure=False)
 c.make_bucket(bucket_name="tides"); print(c.bucket_exists(bucket_name="tides"))`)
+}
+
+func TestAServiceCannotTakeAMirrorsName(t *testing.T) {
+	t.Parallel()
+	driver, err := bubblewrap.New(t.Context(), bubblewrap.Config{
+		CacheDir: testenv.CacheDir(t), Settings: sandbox.Settings{Env: vars{"PIP_INDEX_URL": "http://mirror.invalid:8081/simple"}},
+	})
+	testenv.Need(t, err)
+	_, err = services.Host{Workspace: testenv.Workspace(t, driver)}.Start(t.Context(), ledger.Service{Name: "cache", Image: "redis:7", Aliases: []string{"Mirror.invalid"}})
+	if err == nil || !strings.Contains(err.Error(), "Mirror.invalid, is that of a package source") {
+		t.Errorf("error %v", err)
+	}
 }
 
 func TestCheck(t *testing.T) {
