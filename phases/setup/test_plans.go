@@ -26,10 +26,8 @@ func (snap *snapshot) plans(source Source, fork *phases.Fork, request TestReques
 	if request.SamePlan || snap.Pinned() || len(fork.Change.Paths()) == 0 || len(plans) == 0 {
 		return plans, nil
 	}
-	// A later date alone would choose other toolchains.
-	repo := source.Repository()
-	repo.CommitTime = snap.Start.Repository.CommitTime
-	drafts, err := lacking(source, snap.config.Plan)(source.FS(), repo)
+	// Only the files may differ: another date or branch alone could choose other toolchains and steps.
+	drafts, err := lacking(source, snap.config.Plan)(source.FS(), snap.Start.Repository)
 	if err == nil && slices.ContainsFunc(plans[0].LeftOut, phases.NotChosen) {
 		drafts, err = phases.SelectParts(drafts, names)
 	}
@@ -40,13 +38,14 @@ func (snap *snapshot) plans(source Source, fork *phases.Fork, request TestReques
 	for _, cells := range ledger.Parts(drafts) {
 		origin := fork.Origin(cells[0].Part)
 		frozen := *origin.Intended()
-		followed := func(plan ledger.Plan) bool { return plan.Part == frozen.Part && plan.Cell == frozen.Cell }
-		plan := cells[max(slices.IndexFunc(cells, followed), 0)]
-		if i := slices.IndexFunc(origin.Draft.Plans, followed); i >= 0 && followed(plan) {
-			if drafted := origin.Draft.Plans[i]; !reflect.DeepEqual(drafted, frozen) && reuse.SameWork(&drafted, &plan) {
-				frozen.LeftOut = plan.LeftOut
-				plan = frozen
-			}
+		// The run may have followed another cell than the first, and an Actor may have amended that.
+		followed := func(cells []ledger.Plan) *ledger.Plan {
+			return &cells[max(slices.IndexFunc(cells, func(plan ledger.Plan) bool { return plan.Cell == frozen.Cell && plan.Basis == frozen.Basis }), 0)]
+		}
+		plan, drafted := *followed(cells), followed(origin.Draft.Plans)
+		if plan.Part == frozen.Part && !reflect.DeepEqual(*drafted, frozen) && reuse.SameWork(drafted, &plan) {
+			frozen.LeftOut = lists.AppendNew(slices.Clip(frozen.LeftOut), plan.LeftOut...)
+			plan = frozen
 		}
 		plans = append(plans, plan)
 	}
