@@ -77,9 +77,21 @@ func (p *upProcess) end(t *testing.T, status int, texts ...string) {
 			t.Errorf("it did not print %q:\n%s", text, all)
 		}
 	}
-	if conn, err := net.Dial("tcp", strings.TrimPrefix(p.url, "http://")); err == nil {
-		conn.Close()
-		t.Errorf("%s is still open", p.url)
+}
+
+// leavesNothing waits until no process runs the script and the app's port is closed.
+func (p *upProcess) leavesNothing(t *testing.T, script string, patience time.Duration) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(p.url, "http://"))
+		if err == nil {
+			conn.Close()
+		} else if !runsAnywhere(script) {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("the app or %s outlived sag up", p.url)
+		}
 	}
 }
 
@@ -115,8 +127,12 @@ func TestUp(t *testing.T) {
 			t.Parallel()
 			env, dir := environment(t, driver, t.TempDir()), filepath.Join(t.TempDir(), fmt.Sprint("up-", os.Getpid()))
 			script := fmt.Sprintf("site_%s_%d.py", driver, os.Getpid())
+			server := pageServer
+			if driver == "docker" { // Its tests may share the host's network.
+				server = strings.Replace(server, "8700 + 65", fmt.Sprint(20000+os.Getpid()%10000), 1)
+			}
 			for name, content := range map[string]string{
-				script: pageServer, ".python-version": "3.12", "requirements.txt": "", "test_never.py": "raise SystemExit(1)",
+				script: server, ".python-version": "3.12", "requirements.txt": "", "test_never.py": "raise SystemExit(1)",
 				"Procfile": "web: gone-program\r\nclock: exit 4\r\n", "README.md": "Run `python " + script + "` and open http://localhost:1234/.\n",
 			} {
 				write(t, dir, name, content)
@@ -134,19 +150,13 @@ func TestUp(t *testing.T) {
 			startUp(t, env, first.workspace).end(t, 2, "running already at "+first.url)
 			_ = first.Process.Signal(os.Interrupt)
 			first.end(t, 0, "exited 127", "(README.md:1)", `app | 127.0.0.1 - - `, "GET /page")
-			if runsAnywhere(script) {
-				t.Error("the app outlived Ctrl-C")
-			}
+			first.leavesNothing(t, script, 0)
 
 			killed := startUp(t, env, dir, "--command", "WHO=you python "+script)
 			killed.get(t, "/", "hello you")
 			_ = killed.Process.Signal(syscall.SIGKILL)
 			killed.end(t, -1, "using the workspace "+first.workspace)
-			for deadline := time.Now().Add(time.Minute); runsAnywhere(script); time.Sleep(50 * time.Millisecond) {
-				if time.Now().After(deadline) {
-					t.Fatal("the app outlived SIGKILL")
-				}
-			}
+			killed.leavesNothing(t, script, time.Minute)
 
 			dying := startUp(t, env, first.workspace)
 			dying.get(t, "/quit", "hello nobody")
