@@ -110,3 +110,9 @@ func TestGradlesShortenedReportsCount(t *testing.T) {
 		t.Errorf("%+v", all)
 	}
 }
+
+func TestAReportOfSbtsIsNotTakenForMavens(t *testing.T) {
+	p := newProject(t, "-- build.sbt --\n-- bin/sbt --\n#!/bin/sh\nmkdir -p target/test-reports\n"+
+		"echo '<testsuite><testcase classname=\"A\" name=\"b\"/></testsuite>' >target/test-reports/TEST-A.xml\n")
+	p.expect(step("sbt test"), "green 1/0/0/0")
+}

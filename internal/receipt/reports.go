@@ -64,6 +64,10 @@ func (t *Taker) place(file string) (tooling.Place, bool) {
 
 func (c *collection) findReport(name, relative string, file entry) {
 	place, ok := c.place(relative)
+	// Of two runners that write in one place, it is that of the one which ran.
+	if i := slices.IndexFunc(c.set.Runners, func(r tooling.Runner) bool { return ok && matchesAny(r.Reports, relative) && c.runs(r.Name) }); i >= 0 {
+		place = tooling.Place{Runner: c.set.Runners[i].Name, Module: place.Module}
+	}
 	if !ok || c.set.IsInstalled("/"+relative) && !c.sources.isModule(place.Module) {
 		switch {
 		case matchesAny(c.cmd.Reports, relative):

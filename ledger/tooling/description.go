@@ -190,6 +190,8 @@ type Action struct {
 type Cells struct {
 	// Subset matches a test command that runs only some of the tests.
 	Subset Pattern
+	// Task matches a word of a test command that asks for a suite which a plain call does not run.
+	Task Pattern
 	// Variant matches a matrix value that asks for an unusual build of a toolchain.
 	Variant Pattern
 }

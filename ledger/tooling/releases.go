@@ -17,6 +17,8 @@ type Releases struct {
 	First int
 	Date  string
 	Days  float64
+	// Yearly, if set, is the release after which only every second of those days has one.
+	Yearly int
 	// Available lists the releases that can be installed, the ones most builds work on first.
 	// Where it is nil, all from Oldest on can, and the newer the better. None before Oldest is chosen unasked.
 	Available []int
@@ -24,8 +26,8 @@ type Releases struct {
 
 	// Ranges is the syntax of its ranges. What that cannot read is read as npm's.
 	Ranges semver.System
-	// Named, if set, returns the release that a name such as "lts/*" means when newest is the newest, or 0.
-	Named func(name string, newest int) int
+	// Named, if set, returns the release that a name such as "lts/*" means on a date, or 0.
+	Named func(name string, r Releases, date time.Time) int
 	// Channels is set if any word names a channel, and so the newest release.
 	Channels bool
 	// Significant, if set, finds the part of a version that builds care for.
@@ -42,11 +44,18 @@ func (r Releases) start() time.Time {
 
 // At returns the number of the newest release on a date.
 func (r Releases) At(date time.Time) int {
-	return r.First + int(math.Floor(date.Sub(r.start()).Hours()/24/r.Days))
+	n := r.First + int(math.Floor(date.Sub(r.start()).Hours()/24/r.Days))
+	if r.Yearly > 0 && n > r.Yearly {
+		return r.Yearly + (n-r.Yearly)/2
+	}
+	return n
 }
 
 // Released returns about when a release came out.
 func (r Releases) Released(n int) time.Time {
+	if r.Yearly > 0 && n > r.Yearly {
+		n += n - r.Yearly
+	}
 	return r.start().AddDate(0, 0, int(float64(n-r.First)*r.Days))
 }
 
@@ -102,8 +111,8 @@ func (r Releases) Resolve(spec string, date time.Time) (version string, plain bo
 	}
 	newest := r.At(date)
 	switch {
-	case r.Named != nil && r.Named(spec, newest) != 0:
-		return r.Version(r.Named(spec, newest)), plain
+	case r.Named != nil && r.Named(spec, r, date) != 0:
+		return r.Version(r.Named(spec, r, date)), plain
 	case spec == "oldstable":
 		return r.Version(newest - 1), plain
 	case strings.HasPrefix(spec, "stable"):

@@ -69,6 +69,10 @@ type Toolchain struct {
 	// VersionFiles are read besides .NAME-version and the files of asdf, mise and SDKMAN!, which may call it Alias.
 	VersionFiles []VersionFile
 	Alias        string
+	// Prevails, if set, returns the project's own version where the tool would take that over the one which CI has set up.
+	// It does not where Forced matches the job's scripts, or its variables as lines NAME=value.
+	Prevails func(p Project, setUp string) (ledger.Toolchain, bool)
+	Forced   Pattern
 	// Input is set if any action that is given the input NAME-version is taken to set it up.
 	Input bool
 	// Image matches the container images that bring it, and Setup the commands that install or choose it. The group of each is the version.
@@ -146,6 +150,16 @@ func (t Toolchain) VersionIn(p Project, file string) (spec, source string) {
 
 // Pinned returns the version that a version file in the project's folder, or above it, names.
 func (t Toolchain) Pinned(p Project) (ledger.Toolchain, bool) {
+	spec, source := t.Pin(p)
+	if source == "" {
+		return ledger.Toolchain{Name: t.Name}, false
+	}
+	version, _ := t.Releases.Resolve(spec, p.Day())
+	return ledger.Toolchain{Name: t.Name, Version: version, Source: source}, true
+}
+
+// Pin returns that version as it is written, and where.
+func (t Toolchain) Pin(p Project) (spec, source string) {
 	var files []string
 	for _, file := range t.VersionFiles {
 		if file.Pins {
@@ -156,13 +170,13 @@ func (t Toolchain) Pinned(p Project) (ledger.Toolchain, bool) {
 		for _, file := range slices.Concat(files, []string{"." + t.Name + "-version"}, sharedVersionFiles) {
 			spec, source := t.VersionIn(folder, file)
 			// A word without a number may name a virtual environment of the author's.
-			version, plain := t.Releases.Resolve(spec, p.Day())
+			_, plain := t.Releases.Resolve(spec, p.Day())
 			if spec != "" && spec != "system" && (plain || t.Releases.Channels || Pattern(`\d`).Match(spec)) {
-				return ledger.Toolchain{Name: t.Name, Version: version, Source: source}, true
+				return spec, source
 			}
 		}
 	}
-	return ledger.Toolchain{Name: t.Name}, false
+	return "", ""
 }
 
 // Preferred returns the pinned version, or else the best release that had been out for half a year on the

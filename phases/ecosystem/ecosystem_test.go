@@ -115,6 +115,21 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestNodeHasOneReleaseAYearFrom27(t *testing.T) {
+	for day, want := range map[string]string{"2026-06-01": "26 24 22", "2027-01-04": "26 26 24", "2027-06-01": "27 26 24", "2027-12-01": "27 27 26", "2029-06-01": "29 28 27"} {
+		p := project()
+		p.Date, _ = time.Parse(time.DateOnly, day)
+		var got []string
+		for _, spec := range []string{"latest", "lts/*", "lts/-1"} {
+			version, _ := p.Resolve("node", spec)
+			got = append(got, version)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %v, want %s", day, got, want)
+		}
+	}
+}
+
 func allFailures() (all []ecosystem.Failure) {
 	for _, kind := range ecosystem.All() {
 		all = append(all, kind.Failures()...)

@@ -100,6 +100,7 @@ func (r *repository) follow(system pipeline.System, job pipeline.Job, cell pipel
 		d.obstacle = cmp.Or(d.obstacle, d.lost)
 	}
 	d.supply(edits)
+	d.followPins()
 	d.rank(edits[:last+1])
 	d.selected = d.cellSelections()
 	return d

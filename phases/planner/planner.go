@@ -80,12 +80,13 @@ func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, 
 				first[0].depart("The repository's CI could not be followed, so the steps come from its manifests")
 			}
 		case ci.drafts == nil:
-			return nil, errors.New(strings.Join(slices.Concat([]string{err.Error()}, ci.unread, ci.obstacles, r.withoutReader(), r.unbuilt), "\n"))
+			return nil, errors.New(strings.Join(slices.Concat(r.foreignNotes(), r.unbuilt, []string{err.Error()}, ci.unread, ci.obstacles, r.withoutReader()), "\n"))
 		}
 	}
 	plans := r.divide(first, ci).plans(ci.drafts)
 	for i := range plans {
 		plans[i].Notes = slices.Concat(ci.unread, plans[i].Notes, ci.obstacles, ci.unused, r.withoutReader())
+		r.disclosePins(&plans[i])
 		finish(&plans[i])
 	}
 	return plans, nil

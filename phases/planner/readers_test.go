@@ -54,7 +54,7 @@ departs: The recipe's GOPROXY is not set, so that this machine's package sources
 }
 
 func TestAPlanFromManifestsNamesWhatSAGCannotRead(t *testing.T) {
-	files := repositoryOf("build.gradle", "app/src/main/AndroidManifest.xml", "Jenkinsfile", "queue/Queue.csproj", "store/Store.csproj")
+	files := repositoryOf("build.gradle", "src/test/A.java", "app/src/main/AndroidManifest.xml", "Jenkinsfile", "queue/Queue.csproj", "store/Store.csproj")
 	got := describe(planner.Plan(files, tide, nil))
 	for want, n := range map[string]int{"Jenkinsfile was not read": 1, "the Android SDK": 1, "queue/Queue.csproj is not built": 1, "needs .NET": 1} {
 		if strings.Count(got, want) != n {

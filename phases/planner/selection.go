@@ -165,7 +165,7 @@ func (r *repository) readSelections(c tooling.TestCommand) (tasks []selection) {
 			filtering = false
 		case filtering:
 			s.filter, filtering = s.filter+" "+word, slices.Contains([]string{"not", "and", "or"}, word) || i+1 < len(words) && slices.Contains([]string{"and", "or"}, words[i+1])
-		case runner.Build != nil && ownTask.Match(word):
+		case runner.Build != nil && ownTask.Match(word), r.top.Set.Cells.Task.Match(word):
 			tasks = append(tasks, selection{filter: word})
 		default:
 			plain = true

@@ -64,7 +64,17 @@ func (d *draft) provision(line, source string) {
 	}
 	d.systemPackages(line, source)
 	d.serviceFromSystem(line, source)
+	if makesLocale.Match(line) {
+		d.systemPackages(installLocales, source)
+	}
 }
+
+// A runner has the common locales, and a step can make any other.
+const (
+	makesLocale    tooling.Pattern = `^(?:sudo (?:-\S+ )*)?(?:locale-gen|localedef|dpkg-reconfigure .*locales)(?: |$)`
+	namesLocale    tooling.Pattern = `^[a-z]{2,3}_[A-Z]{2}\b`
+	installLocales                 = "apt-get install locales-all"
+)
 
 func (d *draft) systemPackages(line, source string) {
 	if found := aptInstall().FindStringSubmatch(line); found != nil {
@@ -106,6 +116,11 @@ func (d *draft) supply(edits []classify.Rewritten) {
 			continue
 		}
 		installed = d.supplyCommands(e.Kept, installed)
+	}
+	for _, step := range d.plan.Steps {
+		if slices.ContainsFunc([]string{"LANG", "LC_ALL", "LC_CTYPE"}, func(name string) bool { return namesLocale.Match(cmp.Or(step.Env[name], d.plan.Env[name])) }) {
+			d.systemPackages(installLocales, step.Source)
+		}
 	}
 	// What was set up may be used where no command can be read, as behind a pattern rule of make's.
 	for _, tool := range d.plan.Toolchains {

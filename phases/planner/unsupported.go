@@ -8,6 +8,7 @@ import (
 
 	"github.com/sag/sag/ci/pipeline"
 	"github.com/sag/sag/internal/classify"
+	"github.com/sag/sag/internal/ecosystems/gradle"
 	"github.com/sag/sag/ledger/tooling"
 )
 
@@ -31,6 +32,9 @@ var unsupported = []language{
 	{"Dart", "dart", `(?:dart|flutter) test`, "pubspec.yaml", []string{"test/*_test.dart"}},
 }
 
+// android is known by its projects, since its commands are Gradle's.
+var android = language{name: "the Android SDK", toolchain: "java", manifests: "settings.gradle settings.gradle.kts", signs: []string{"src/test", "*/src/test", "*/*/src/test"}}
+
 // unsupportedTests returns the language whose tests a script runs, if no ecosystem knows the command.
 func unsupportedTests(e classify.Rewritten) language {
 	for _, l := range unsupported {
@@ -45,6 +49,11 @@ func unsupportedTests(e classify.Rewritten) language {
 
 // lacking is unsupportedTests, unless a step of the cell installs the language by itself.
 func (d *draft) lacking(e classify.Rewritten) language {
+	if slices.ContainsFunc(e.Kept, func(c classify.Statement) bool {
+		return slices.Contains(c.Runners, "gradle") && gradle.IsAndroid(c.Project)
+	}) {
+		return android
+	}
 	l := unsupportedTests(e)
 	installs := tooling.Pattern(` (?:install|i|add) (?:.* )?` + regexp.QuoteMeta(strings.ToLower(l.name)) + `\b`)
 	if l.name != "" && slices.ContainsFunc(d.cell.Steps, func(s pipeline.Step) bool { return s.Skipped == "" && installs.Match(s.Run) }) {
@@ -57,21 +66,29 @@ func (l language) reason() string { return "it needs " + l.name + ", which SAG d
 
 // findUnsupported makes a draft that cannot run of each such project with tests in a folder, and notes a language's first one without.
 func (r *repository) findUnsupported(folder tooling.Project, files []string) {
-	for _, l := range unsupported {
+	for _, l := range append(unsupported, android) {
 		at := slices.IndexFunc(files, l.isManifest)
-		if at < 0 || r.isManifest(files[at]) {
+		if isAndroid := l.name == android.name; at < 0 || isAndroid && !gradle.IsAndroid(folder) || !isAndroid && r.isManifest(files[at]) {
 			continue
 		}
 		if len(folder.Glob(l.signs...)) > 0 {
 			r.foreign = append(r.foreign, &draft{
 				repository: r, obstacle: l.reason(), selected: []selection{{language: l.toolchain, dir: folder.Dir}},
-				project: &project{Project: folder, name: l.name, manifest: files[at]},
+				project: &project{Project: folder, name: strings.TrimSuffix(strings.TrimPrefix(l.name, "the "), " SDK"), manifest: files[at]},
 			})
 		} else if !slices.Contains(r.seenLanguages, l.name) {
 			r.unbuilt = append(r.unbuilt, folder.Path(files[at])+" is not built: "+l.reason()+".")
 		}
 		r.seenLanguages = append(r.seenLanguages, l.name)
 	}
+}
+
+// foreignNotes has a sentence for each of those projects with tests.
+func (r *repository) foreignNotes() (notes []string) {
+	for _, d := range r.foreign {
+		notes = append(notes, d.project.Path(d.project.manifest)+" is not built: "+d.obstacle+".")
+	}
+	return notes
 }
 
 func (l language) isManifest(name string) bool {

@@ -90,6 +90,10 @@ func (Ecosystem) Failures() []tooling.Failure {
 			Cause: "The lock file was written by another Bun", Next: "Name that Bun in .bun-version.", Repair: tooling.UseNewest(toolchain.Name),
 		},
 		{
+			Name: "bun-missing-package", Signatures: []string{`error: GET \S+/([^/\s]+)\.tgz - 404`}, Outside: true,
+			Cause: "The registry does not have $1", Next: "Check that your mirror has it, or update the lock file.",
+		},
+		{
 			Name: "bun-download", Signatures: []string{`error: (?:ConnectionClosed|Timeout) downloading`, `error: GET \S+ - 50[234]`}, Outside: true,
 			Cause: "A download broke off", Next: "Check the network with `sag doctor`, and run again.",
 			Repair: func(tooling.Incident) *ledger.Repair {

@@ -111,6 +111,9 @@ func settleCTest(s *tooling.Summary) bool {
 }
 
 func instrument(l *tooling.Launch) {
+	if !l.ByActor {
+		l.Shell = append(l.Shell, standIns)
+	}
 	if l.HasSource(cmakeLists) {
 		// Versions before 3.21 ignore the option. In its other modes CTest takes the rest of the line for something else.
 		l.Intercept("ctest", "ctest", `[[ " $* " =~ \ (--version|--help[^ ]*|-N|--show-only[^ ]*|--print-labels|--list-presets|--launch)\  ]] && pass

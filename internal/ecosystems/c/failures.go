@@ -35,10 +35,11 @@ func (Ecosystem) Failures() []tooling.Failure {
 		{
 			Name: "c-compiler-version", Signatures: noCompiler, Cause: "The system's packages lack the compiler that the step names", Next: "Use a base image that has it (SAG_DOCKER_BASE_IMAGE).",
 			Repair: func(in tooling.Incident) *ledger.Repair {
-				if in.Receipt.Env["CC"]+in.Receipt.Env["CXX"] == "" {
+				names := strings.Join(compilersNamed(in), " ")
+				if names == "" {
 					return nil
 				}
-				return &ledger.Repair{Kind: ledger.RepairVariable, Env: map[string]string{"CC": "gcc", "CXX": "g++"}, Reason: "uses the system's GCC"}
+				return &ledger.Repair{Kind: ledger.RepairVariable, Env: map[string]string{"SAG_COMPILERS": names}, Reason: "lets the system's own stand in for " + names}
 			},
 		},
 		{
@@ -55,13 +56,33 @@ func (Ecosystem) Failures() []tooling.Failure {
 	}
 }
 
-// compilerPackages returns the packages of the compilers that a step names, or else of the usual one.
-func compilerPackages(in tooling.Incident) (packages []string) {
-	const named tooling.Pattern = `(?:^|[\s=/"'])(` + compiler + `)(?:$|[\s"';])`
-	for _, found := range named.Regexp().FindAllStringSubmatch(in.Receipt.Env["CC"]+"  "+in.Receipt.Env["CXX"]+"  "+in.Receipt.Command, 8) {
-		packages = lists.AppendNew(packages, "apt:"+strings.NewReplacer("clang++", "clang", "gcc", "g++").Replace(found[1]))
+// standIns gives the system's compilers the names that the repair has listed.
+const standIns = `for name in $SAG_COMPILERS; do
+	type -P "$name" >/dev/null && continue
+	usual=${name%-*}
+	type -P "$usual" >/dev/null || usual=${usual/clang++/g++} usual=${usual/clang/gcc}
+	command -p mkdir -p ~/.local/bin && command -p ln -s "$(type -P "$usual")" ~/.local/bin/"$name"
+done`
+
+// compilersNamed returns the compilers that a step or its variables name.
+func compilersNamed(in tooling.Incident) (names []string) {
+	const named tooling.Pattern = `^` + compiler + `$`
+	text := in.Receipt.Env["CC"] + " " + in.Receipt.Env["CXX"] + " " + in.Receipt.Command
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(" \t\n=/\"';", r) }) {
+		if named.Match(word) {
+			names = lists.AppendNew(names, word)
+		}
 	}
-	if slices.Sort(packages); packages == nil {
+	slices.Sort(names)
+	return names
+}
+
+// compilerPackages returns the packages of those, or else of the usual one.
+func compilerPackages(in tooling.Incident) (packages []string) {
+	for _, name := range compilersNamed(in) {
+		packages = lists.AppendNew(packages, "apt:"+strings.NewReplacer("clang++", "clang", "gcc", "g++").Replace(name))
+	}
+	if packages == nil {
 		return []string{"apt:g++", "apt:make"}
 	}
 	return packages

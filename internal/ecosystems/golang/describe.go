@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/semver"
+
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
@@ -23,7 +25,29 @@ var toolchain = tooling.Toolchain{
 		{Name: "go.mod", Patterns: []tooling.Pattern{`(?m)^toolchain\s+go(\d+\.\d+)`, `(?m)^go\s+(\d+\.\d+)`}},
 		{Name: "go.work", Patterns: []tooling.Pattern{`(?m)^go\s+(\d+\.\d+)`}},
 	},
+	Prevails: prevails, Forced: `GOTOOLCHAIN[=:] *"?(?:local|go1)`,
 	Input: true, Image: `(?:^|/)golang:(\d[\d.]*)`,
+}
+
+// prevails does as the go command has since 1.21: it changes to the newer release that a module asks for.
+func prevails(p tooling.Project, setUp string) (own ledger.Toolchain, newer bool) {
+	if !semver.IsValid("v"+setUp) || semver.Compare("v"+setUp, "v1.21") < 0 {
+		return own, false
+	}
+	if strings.Count(setUp, ".") == 1 {
+		setUp += ".999" // the newest of its line
+	}
+	for _, folder := range p.Upwards() {
+		for _, line := range []string{`(?m)^go\s+(1\.\d+(?:\.\d+)?)`, `(?m)^toolchain\s+go(1\.\d+(?:\.\d+)?)`} {
+			if version, source := folder.Find(line, folder.First("go.work", "go.mod")); semver.Compare("v"+version, "v"+setUp) > 0 {
+				own, setUp, newer = ledger.Toolchain{Name: "go", Version: version, Source: source}, version, true
+			}
+		}
+		if folder.Has("go.work", "go.mod") {
+			break
+		}
+	}
+	return own, newer
 }
 
 // proxy uses the go command's own download, which it checks against the checksum database.
@@ -97,7 +121,10 @@ func (Ecosystem) Describe() tooling.Description {
 			{Rank: 1, Hint: "go: ", Pattern: `^go: .*(?:requires|cannot|invalid|missing|unknown|errors|: )`},
 			{Hint: "panic", Pattern: `^panic: `, Follows: 1},
 		},
-		Actions:    []tooling.Action{{Names: "actions/setup-go willabides/setup-go-faster", Toolchain: "go"}},
+		Actions: []tooling.Action{
+			{Names: "actions/setup-go", Toolchain: "go", Env: map[string]string{"GOTOOLCHAIN": `(startsWith(ref, 'v6') || startsWith(ref, 'v7')) && 'local'`}},
+			{Names: "willabides/setup-go-faster", Toolchain: "go"},
+		},
 		Cells:      tooling.Cells{Subset: ` -run(?: |=|$)`},
 		Prefetches: []tooling.Prefetch{{Toolchain: "go", Files: []string{"go.mod", "go.sum"}, Command: "go mod download"}},
 		Extras: []tooling.Extra{

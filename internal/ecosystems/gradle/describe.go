@@ -12,9 +12,17 @@ import (
 )
 
 var toolchain = tooling.Toolchain{
-	Name: "gradle", Programs: []string{"gradle"}, Wrapper: "gradlew", Direct: true, Conda: []string{"gradle=V"}, NoDeps: true, Default: "8",
+	Name: "gradle", Programs: []string{"gradle"}, Wrapper: "gradlew", Direct: true, Conda: []string{"gradle=V"}, NoDeps: true, Source: &forAnyMachine, Default: "8",
 	Probe: "gradle --version", RunsOn: "java", InstallEnv: map[string]string{"GRADLE_OPTS": jvm.QuickStart, "GRADLE_USER_HOME": sandbox.Toolchains + "/.gradle"},
 	Input: true, Image: `(?:^|/)gradle:(\d[\d.]*)`,
+}
+
+// forAnyMachine has the releases from before August 2024, which conda-forge has packed only for x86-64 although they are all Java.
+var forAnyMachine = tooling.Source{
+	Name: "conda-forge's packages for x86-64", Suffix: "+x64", Lacks: `Could not solve for environment specs`,
+	Commands: func(version, prefix string) []string {
+		return []string{tooling.CondaCreate(prefix, "--platform linux-64 --no-deps "+strings.TrimSuffix("gradle="+version, "="))}
+	},
 }
 
 var (

@@ -46,8 +46,8 @@ func (g Ecosystem) Plan(p tooling.Project) ledger.Plan {
 	program, command := jvm.Launcher(p, "gradle", "gradlew", wrapper)
 	plan, _ := g.Needs(p, program)
 	plan.Steps = []ledger.Step{p.Step(ledger.RoleTest, command+" assemble test", p.Source(g.Manifests()...), "gradle")}
-	if len(p.Glob("src/main/AndroidManifest.xml", "*/src/main/AndroidManifest.xml")) > 0 {
-		plan.Notes = append(plan.Notes, "The build needs the Android SDK, which SAG does not support.")
+	if hasAndroid(p) {
+		plan.Notes = append(plan.Notes, "Some modules need the Android SDK, which SAG does not support.")
 	}
 	return plan
 }

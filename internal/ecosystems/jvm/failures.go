@@ -108,13 +108,16 @@ func Failures(newest func(tooling.Project) int) []tooling.Failure {
 			},
 			Repair: func(in tooling.Incident) *ledger.Repair { return in.Beside("java", in.Detail) },
 		},
+		vendorFailure,
 	}
 }
 
 // WrapperFailure is a wrapper script that cannot start its tool. The version that it pins stands in.
 func WrapperFailure(name, wrapper, properties string, signatures ...string) tooling.Failure {
 	return tooling.Failure{
-		Name: name + "-wrapper", Signatures: append(signatures, wrapper+`: Permission denied`), Outside: true,
+		Name: name + "-wrapper", Signatures: append(signatures, wrapper+`: Permission denied`,
+			// Its line ends are Windows'.
+			wrapper+`: (?:\S+\^M: bad interpreter|cannot execute: required file not found|line \d+: (?:\$'\\r'|syntax error near unexpected token .*\\r)|\d+: (?:\r: not found|Syntax error))`, `env: \W+(?:ba)?sh\\r`), Outside: true,
 		Cause: wrapper + " could not download or start its " + name, Next: "Allow the address in the wrapper's properties on this network, or name a mirror (see docs/networks.md).",
 		Repair: func(in tooling.Incident) *ledger.Repair {
 			tool, _ := Wrapped(in.Project, name, properties)

@@ -24,7 +24,8 @@ func Describe() tooling.Description {
 			Noise:         `^/tmp/hsperfdata_[^/]*(?:/\d+)?$`,
 			Coverage:      `(?i)(?:jacoco|kover)[^/]*\.xml$|/reports/kover/.*\.xml$`,
 		},
-		Variables: tooling.Variables{Steering: `_?JAVA|JDK_|CLASSPATH$`, Harmless: map[string]tooling.Pattern{"JAVA_TOOL_OPTIONS": Options}},
+		Variables:  tooling.Variables{Steering: `_?JAVA|JDK_|CLASSPATH$`, Harmless: map[string]tooling.Pattern{"JAVA_TOOL_OPTIONS": Options}},
+		Instrument: []func(*tooling.Launch){claimVendor},
 		Errors: []tooling.ErrorLine{
 			{Hint: "e: ", Pattern: `^e: \S+`},
 			{Rank: 1, Hint: "Exception", Pattern: `^Exception in thread|^(?:Caused by: )?[\w.]+Exception: `},

@@ -15,7 +15,7 @@ var locks = []string{"package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "p
 // Describe implements [tooling.Describer].
 func (Ecosystem) Describe() tooling.Description {
 	return tooling.Description{
-		Datings: []tooling.Dating{{Toolchain: "node", Variables: map[string]string{"npm_config_before": ""}, Locks: locks}},
+		Datings: []tooling.Dating{{Toolchain: "node", Variables: map[string]string{"npm_config_before": ""}, Locks: append([]string{"bun.lock", "bun.lockb"}, locks...)}},
 		Toolchains: []tooling.Toolchain{
 			toolchain, manager("pnpm", "10", "pnpm", "pnpx"), manager("yarn", "1", "yarn", "yarnpkg"),
 		},

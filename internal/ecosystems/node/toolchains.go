@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"deps.dev/util/semver"
 
@@ -25,28 +26,35 @@ var toolchain = tooling.Toolchain{
 		return nil, map[string]string{"NODE_EXTRA_CA_CERTS": tooling.SystemCertificates}
 	},
 	Releases: tooling.Releases{
-		First: 10, Date: "2018-05-05", Days: 182.62, Oldest: 10, Available: []int{22, 24, 20, 18, 26, 25, 16, 14, 17, 15, 12, 13, 10, 11, 8, 6}, Ranges: semver.NPM, Named: named,
+		First: 10, Date: "2018-05-05", Days: 182.62, Yearly: 26, Oldest: 10, Available: []int{22, 24, 20, 18, 26, 25, 16, 14, 17, 15, 12, 13, 10, 11, 8, 6}, Ranges: semver.NPM, Named: named,
 	},
 	VersionFiles: []tooling.VersionFile{
 		{Name: ".nvmrc", Pins: true},
 		{Name: "package.json", Range: true, Patterns: []tooling.Pattern{`"volta"\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)"`, `"engines"\s*:\s*\{[^}]*"node"\s*:\s*"([^"]+)"`}},
 	},
-	Input: true, Image: `(?:^|/)node:(\d[\d.]*|lts)`, Setup: `^nvm (?:install|use) (\S+)`,
+	Input: true, Image: `(?:^|/)node:(\d[\d.]*|lts)`, Setup: `^nvm (?:install|use)(?: --(?:[^l]|l[^t])\S*)* (?:--)?([^-\s]\S*)`,
 }
 
 // codenames are the long-term releases from 4 on.
 var codenames = []string{"argon", "boron", "carbon", "dubnium", "erbium", "fermium", "gallium", "hydrogen", "iron", "jod", "krypton"}
 
-func named(name string, newest int) int {
+func named(name string, r tooling.Releases, date time.Time) int {
 	switch i := slices.Index(codenames, strings.TrimPrefix(name, "lts/")); {
 	case name == "node":
-		return newest
+		return r.At(date)
 	case !strings.HasPrefix(name, "lts"):
 		return 0
 	case i >= 0:
 		return 4 + 2*i
 	}
-	return (newest-1)&^1 - 2*tooling.Pattern(`/-(\d+)`).Number(name)
+	// A release gets long-term support half a year on: once only an even one, and now each.
+	n := r.At(date.AddDate(0, -6, 0)) + 1
+	for range min(tooling.Pattern(`/-(\d+)`).Number(name), n) + 1 {
+		if n--; n < r.Yearly {
+			n &^= 1
+		}
+	}
+	return n
 }
 
 // manager returns a package manager that comes from the registry. No code of its own runs while it is installed.
@@ -56,10 +64,15 @@ func manager(name, usual string, programs ...string) tooling.Toolchain {
 		if name == "yarn" && tooling.Pattern(`^\d+`).Number(version) > 1 {
 			published = "@yarnpkg/cli-dist"
 		}
-		return []string{
+		all := []string{
 			tooling.CondaCreate(prefix, "nodejs=22"),
 			fmt.Sprintf("PATH=%[1]s/bin:$PATH npm install -g --ignore-scripts --no-fund --prefix %[1]s %s@%s", prefix, published, version),
 		}
+		if name == "pnpm" && tooling.Pattern(`^\d+`).Number(version) >= 12 {
+			// Its script would put the native program in the place of a text.
+			all = append(all, fmt.Sprintf(`find %[1]s/lib/node_modules -path '*/@pnpm/exe.linux-*/pnpm' ! -path '*-musl/*' -exec install {} %[1]s/lib/node_modules/pnpm/pnpm \;`, prefix))
+		}
+		return all
 	}
 	return tooling.Toolchain{
 		Name: name, Programs: programs, OnlyPrograms: true, Default: usual, Probe: name + " --version", Setup: tooling.Pattern(`^corepack .* ` + name + `@(\d\S*)`),

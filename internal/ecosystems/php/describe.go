@@ -76,6 +76,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Installs, Starts: `composer(?:\.phar)? (?:-\S+ )*(?:i|install|u|update|require|remove|config|dump-?autoload|global)`},
 			{Purpose: tooling.Lints, Starts: `phpstan|psalm|phpcs|php-cs-fixer|pint|phpmd|parallel-lint|rector|ecs|composer (?:validate|audit|normalize|outdated)`},
 		},
+		Amend:   []func(*tooling.Edit){useProvided},
 		Scripts: []tooling.Script{{Interpreter: `php`}},
 		Plain:   tooling.Plain{Commands: `composer install(?: --(?:no-(?:progress|interaction|scripts)|prefer-dist|quiet))*`, Unsafe: `^composer (?:config|global|exec|require|remove)|--(?:bootstrap|prepend)`},
 		Files: tooling.Files{
@@ -107,6 +108,13 @@ func (Ecosystem) Describe() tooling.Description {
 		Prefetches: []tooling.Prefetch{{Toolchain: "php", Files: []string{"composer.json", "composer.lock"}, Command: "composer install --no-scripts --no-autoloader || true"}},
 		Extras:     []tooling.Extra{{Purpose: tooling.Lints, File: "composer.json", Shows: `"(lint|analy[sz]e|phpstan)"\s*:\s*["\[]`, Command: "composer run-script $1", Own: true}},
 		Apps:       apps,
+	}
+}
+
+// useProvided has a command call the plan's PHP, where it names the one that a runner has under its version.
+func useProvided(e *tooling.Edit) {
+	if name, _, _ := strings.Cut(e.Line, " "); len(e.Words) > 0 && tooling.Pattern(`^php\d[\d.]*$`).Match(name) {
+		e.Words[0], e.Changes = "php", append(e.Changes, "calls "+name+" as php")
 	}
 }
 

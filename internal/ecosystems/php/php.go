@@ -21,7 +21,7 @@ func (Ecosystem) Manifests() []string { return []string{"composer.json"} }
 
 // Needs implements [tooling.Ecosystem].
 func (Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) {
-	if !(`php|composer|artisan|` + testers).Whole().Match(program) {
+	if !(`php[\d.]*|composer|artisan|` + testers).Whole().Match(program) {
 		return ledger.Plan{}, false
 	}
 	needs := ledger.Plan{Toolchains: []ledger.Toolchain{toolchain.Preferred(p, tooling.NoLimit, "composer.json")}}

@@ -131,7 +131,7 @@ func (y Ecosystem) Plan(p tooling.Project) ledger.Plan {
 		if meta.Tool.Poetry != nil {
 			group = cmp.Or(forTests(meta.Tool.Poetry.Group), group)
 		}
-		return with("poetry", "pyproject.toml", "poetry install --all-extras"+flag(" --with ", group), "poetry run "+test)
+		return with("poetry", "pyproject.toml", "poetry install --all-extras"+flag(" --with ", group)+withoutRoot(p), "poetry run "+test)
 	case p.Has("pdm.lock"):
 		return with("pdm", "pdm.lock", "pdm install"+flag(" -G ", cmp.Or(group, extra)), "pdm run "+test)
 	case p.Has("Pipfile") && !declared:

@@ -2,9 +2,12 @@ package rust
 
 import (
 	"cmp"
+	_ "embed" // the script
+	"encoding/base64"
 	"slices"
 	"strings"
 
+	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
@@ -12,14 +15,27 @@ import (
 
 const channel = `(?m)^\s*channel\s*=\s*["']([^"']+)`
 
+//go:embed rustup.sh
+var rustup string
+
 var toolchain = tooling.Toolchain{
 	Name: "rust", Programs: []string{"cargo", "rustc"}, Conda: []string{"rust=V", "rust-std-$(uname -m)-unknown-linux-gnu=V"}, NoDeps: true, Probe: "rustc --version",
 	Bin: ".cargo/bin", Caches: []string{".cargo/registry", ".cargo/git"},
 	// A workspace's packed crates come through a registry without a host.
 	OwnOutputs: `printf '%s\n' .cargo/registry/{cache,src,index}/-*`,
 	Activate: func([]ledger.Installation) (map[string]string, string) {
-		return map[string]string{"CARGO_HOME": sandbox.Home + "/.cargo"}, ""
+		return map[string]string{"CARGO_HOME": sandbox.Home + "/.cargo"}, shell.Line("put", ".cargo/bin/rustup", rustup) + "chmod +x .cargo/bin/rustup"
 	},
+	Export: func(_, _ string) ([]string, map[string]string) {
+		const file = sandbox.Home + "/.cargo/bin/rustup"
+		return []string{"echo " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(rustup, "\r", ""))) + " | base64 -d | install -D /dev/stdin " + file}, nil
+	},
+	Prevails: func(p tooling.Project, _ string) (ledger.Toolchain, bool) {
+		// Rustup reads only its own files.
+		own, _ := p.Pinned("rust")
+		return own, strings.Contains(own.Source, "rust-toolchain")
+	},
+	Forced:   `RUSTUP_TOOLCHAIN=\S|rustup (?:override|run) |cargo \+|rm .*rust-toolchain`,
 	Releases: tooling.Releases{Prefix: "1.", First: 1, Date: "2015-06-26", Days: 42, Oldest: 53, Channels: true, Significant: `^1\..*`},
 	VersionFiles: []tooling.VersionFile{
 		{Name: "rust-toolchain.toml", Pins: true, Patterns: []tooling.Pattern{channel}},
@@ -86,7 +102,12 @@ func (Ecosystem) Describe() tooling.Description {
 		},
 		Actions: []tooling.Action{
 			{Names: "dtolnay/rust-toolchain", Toolchain: "rust", Spec: "inputs.toolchain || ref"},
-			{Names: "actions-rs/toolchain actions-rust-lang/setup-rust-toolchain hecrj/setup-rust-action moonrepo/setup-rust", Toolchain: "rust", Spec: "inputs.toolchain || inputs.channel"},
+			{Names: "actions-rs/toolchain", Toolchain: "rust", Spec: "inputs.toolchain", Env: map[string]string{"RUSTUP_TOOLCHAIN": "inputs.override == 'true' && inputs.toolchain"}},
+			{
+				Names: "actions-rust-lang/setup-rust-toolchain moonrepo/setup-rust", Toolchain: "rust", Spec: "inputs.toolchain || inputs.channel",
+				Env: map[string]string{"RUSTUP_TOOLCHAIN": "inputs.override != 'false' && (inputs.toolchain || inputs.channel)"},
+			},
+			{Names: "hecrj/setup-rust-action", Toolchain: "rust"},
 			{Names: "actions-rs/cargo", Run: `format('{0} {1} {2}', inputs.use-cross == 'true' && 'cross' || 'cargo', inputs.command, inputs.args)`},
 			{Names: "baptiste0928/cargo-install dtolnay/install", Run: "inputs.crate || ref", Install: installCrates},
 			{Names: "taiki-e/install-action", Run: "inputs.tool || ref", Install: installTools},

@@ -107,6 +107,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "sbt/setup-sbt", Toolchain: "sbt"},
 			{Names: "coursier/setup-action", Toolchain: "java", Spec: "inputs.jvm"},
 		},
+		Cells:      tooling.Cells{Subset: `^sbt (?:.* )?\+?(?:[a-z]\w{2,}/test\w*|testOnly)(?: |$)`, Task: `^\+?(?:(?:\w+/)?(?:IntegrationTest/|It/|it[:/])test|(?:\w+/)?scripted)$`},
 		Prefetches: []tooling.Prefetch{{Toolchain: "sbt", Files: []string{"build.sbt", "*.sbt", "build.properties"}, Command: "sbt -batch update || true"}},
 		Apps:       tooling.Apps{Commands: `sbt ~?run`},
 	}

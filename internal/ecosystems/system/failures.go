@@ -61,6 +61,14 @@ func Failures() []tooling.Failure {
 			Repair: library,
 		},
 		{
+			Name: "missing-locale",
+			Signatures: []string{
+				`unsupported locale setting`, `cannot change locale`, `_S_create_c_locale name not valid`, `Setting locale failed`, `Cannot set LC_\w+ to default locale`,
+			},
+			Cause: "A locale is not installed", Next: "Name the package locales-all in .hangar/environment.yaml.",
+			Repair: func(tooling.Incident) *ledger.Repair { return tooling.Install("apt:locales-all") },
+		},
+		{
 			Name: "network-fault", Outside: true,
 			Signatures: []string{
 				`Could not transfer .*(?:Connection reset|timed out|Premature end|failed to respond|status code: (?:50[234]|429))`, `Received status code (?:50[234]|429) from server`,

@@ -38,7 +38,7 @@ func Describe() tooling.Description {
 			{Purpose: tooling.Prints, Line: `^(?:echo|printf|ls|cat|pwd|env$|printenv|which|type|date|uname|df|du|free|nproc|lscpu|whoami|id|tree|true|:|head|tail|sort|` +
 				// To a script of the project's, -v means "verbose".
 				`git (?:status|log|show)|command -[vV]|\S+ (?:-m \S+ )?(?:--?version|-V+)$|(?:\S*/)?(?:make|gcc|g\+\+|cc|clang|ruby|php|perl|docker) -v$)(?: |$)`},
-			{Purpose: tooling.Provides, Starts: `apt(?:-get)?|aptitude|apt-key|add-apt-repository|git submodule (?:-\S+ )*(?:update|init|sync)|git fetch`},
+			{Purpose: tooling.Provides, Starts: `apt(?:-get)?|aptitude|apt-key|add-apt-repository|locale-gen|localedef|update-locale|dpkg-reconfigure|git submodule (?:-\S+ )*(?:update|init|sync)|git fetch`},
 			{Purpose: tooling.Provides, Starts: `systemctl (?:start|enable --now) ` + servers + `|(?:service |init\.d/)` + servers + ` start`},
 			{
 				Purpose: tooling.Publishes,

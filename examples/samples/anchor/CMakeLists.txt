@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(anchor C)
+enable_testing()
+add_executable(scope_test scope_test.c)
+add_test(NAME scope COMMAND scope_test)

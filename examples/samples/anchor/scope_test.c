@@ -1,0 +1,3 @@
+#include "scope.h"
+
+int main(void) { return scope(4) != 20; }

@@ -1,0 +1,1 @@
+export const colour = (port: boolean) => (port ? "red" : "green");

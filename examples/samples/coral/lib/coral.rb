@@ -1,0 +1,3 @@
+module Coral
+  def self.bleached?(celsius) = celsius > 30
+end

@@ -1,0 +1,1 @@
+export const height = (width: number) => width / 10;

@@ -1,0 +1,5 @@
+name: lagoon
+channels: [conda-forge]
+dependencies:
+  - python=3.12
+  - pytest

@@ -1,0 +1,2 @@
+def salinity(salt, water):
+    return 1000 * salt / water

@@ -1,0 +1,2 @@
+autoScalaLibrary := false
+libraryDependencies += "com.github.sbt" % "junit-interface" % "0.13.3" % Test

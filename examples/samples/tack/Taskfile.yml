@@ -1,0 +1,3 @@
+version: "3"
+tasks:
+  test: node --test
