@@ -1,5 +1,5 @@
 // Package circleci is the [pipeline.Reader] of CircleCI. It follows workflows, and expands parameters, matrices,
-// executors, commands, inline orbs, and the orbs of Node, Python, Go, Maven, Gradle, Rust and Ruby.
+// executors, commands, inline orbs, and the usual languages' orbs.
 package circleci
 
 import (

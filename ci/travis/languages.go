@@ -8,6 +8,9 @@ import (
 	"github.com/sag/sag/ci/pipeline"
 )
 
+// axes are the keys whose values multiply.
+var axes = strings.Fields("os arch python node_js go rust jdk scala rvm ruby gemfile php compiler env")
+
 // A language is what Travis does for a value of the key of that name.
 type language struct {
 	names string

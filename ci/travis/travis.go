@@ -66,9 +66,6 @@ func (Reader) Read(checkout pipeline.Checkout) ([]pipeline.Job, []string) {
 	return r.Jobs, r.Notes
 }
 
-// axes are the keys whose values multiply.
-var axes = strings.Fields("os arch python node_js go rust jdk scala rvm ruby gemfile php compiler env")
-
 // rows returns the keys that each job has of its own.
 func (r reader) rows() []*cifile.Node {
 	matrix, first := r.root.New(cifile.Mapping), r.root.New(cifile.Mapping)

@@ -43,7 +43,7 @@ func (y Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) 
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: program}}
 	}
 	for _, crate := range p.Glob("Cargo.toml", "*/Cargo.toml", "src/*/Cargo.toml") {
-		if dir := path.Dir(crate); p.Mentions(`["'](?:maturin|setuptools[-_]rust)\b`, "pyproject.toml", "setup.py", dir+"/pyproject.toml") {
+		if dir := path.Dir(crate); p.Mentions(`["'](?:`+crateBuilders+`)\b`, "pyproject.toml", "setup.py", dir+"/pyproject.toml") {
 			p.Dir = p.Path(dir)
 			compiler, _ := rust.Ecosystem{}.Needs(p, "cargo")
 			tooling.Require(&needs, compiler)
@@ -258,3 +258,6 @@ var needsCompiler = tooling.Failure{
 	Cause: "A package is compiled with Rust, which is not installed", Next: "Set Rust up in the workflow.",
 	Repair: func(in tooling.Incident) *ledger.Repair { return in.Provide("cargo") },
 }
+
+// crateBuilders matches the build backends that compile Rust.
+const crateBuilders = `maturin|setuptools[-_]rust`

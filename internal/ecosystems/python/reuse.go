@@ -118,7 +118,7 @@ const (
 	plainBackend tooling.Pattern = `^(?:|setuptools\.build_meta\S*|hatchling\.build|flit_core\.buildapi|poetry\.(?:core\.)?masonry\.api|pdm\.backend|uv_build)$`
 	// compilesPython matches a build that may make something of a module, and compilesOther one that may of any other file.
 	compilesPython = `(?i)cythonize|mypyc|cmdclass|cffi_modules|\.hooks\.(?:[^v]|v[^c])|force-include|use_2to3|(?m:^\[tool\.poetry\.build\]|^build\s*=\s*["'])`
-	compilesOther  = `(?i)ext[_-]modules|extension|rust|data[_-]files|shared-data|\bscripts\s*=`
+	compilesOther  = `(?i)ext[_-]modules|extension|data[_-]files|shared-data|\bscripts\s*=|` + crateBuilders
 	testFile       = `(?:^|/)(?:tests?/|test_[^/]*\.py$|[^/]*_test\.py$)`
 )
 
