@@ -28,7 +28,8 @@ type Change struct {
 
 // Selects reports whether id names a test, or the file, class or parent test that it belongs to.
 func Selects(id string, o ledger.Outcome) bool {
-	names := []string{o.Selector, o.Name, o.File}
+	// A title may be given without its suites', and a class without its package.
+	names := append([]string{o.Selector, o.Name, o.File}, strings.Split(o.Name, " > ")...)
 	for _, class := range []string{o.Class, o.Class[strings.LastIndex(o.Class, ".")+1:]} {
 		names = append(names, class, class+"#"+o.Name, class+"."+o.Name, class+"::"+o.Name)
 	}
