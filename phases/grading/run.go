@@ -129,7 +129,7 @@ func load(record string) (*run, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &run{outcomes: newOutcomes(tests), record: record, failure: whyNoTests(e, &a)}
+	r := &run{outcomes: newOutcomes(tests), record: record, failure: whyFailed(e, &a)}
 	r.ignored = strings.FieldsFunc(e.Start.Labels[LabelIgnored], func(r rune) bool { return r == '\n' })
 	if e.End.End == ledger.EndBudget {
 		r.unfinished = "the tests did not end in time"
@@ -143,8 +143,8 @@ func cutOff(e *ci.Evidence) error {
 	return fmt.Errorf("the run was cut off: %s", cmp.Or(e.End, &ledger.RunEnded{Reason: "it has no end"}).Reason)
 }
 
-// whyNoTests returns what the first step that failed has said, or else why the run ended.
-func whyNoTests(e *ci.Evidence, a *ci.Assessment) string {
+// whyFailed returns what the first step that failed has said, or else why the run ended.
+func whyFailed(e *ci.Evidence, a *ci.Assessment) string {
 	for _, step := range a.Steps {
 		if r := step.Receipt; r != nil && !r.Passed() {
 			words := append([]string{"`" + text.Clip(text.Line(r.Command), 80) + "` failed"}, r.Errors[:min(len(r.Errors), 1)]...)

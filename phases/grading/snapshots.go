@@ -1,6 +1,7 @@
 package grading
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -89,7 +90,7 @@ func usable(record string) error {
 	}
 	a := ci.Assess(e)
 	if !slices.ContainsFunc(a.Steps, func(step ci.StepResult) bool { return step.Role == ledger.RoleTest && step.Receipt != nil }) {
-		return fmt.Errorf("%w: %s (see %s)", errSetup, whyNoTests(e, &a), record)
+		return fmt.Errorf("%w: %s (see %s)", errSetup, cmp.Or(strings.TrimSuffix(e.End.Reason, "."), "it has no tests"), record)
 	}
 	return nil
 }
