@@ -88,12 +88,12 @@ func TestExportsOfARunUnderTox(t *testing.T) {
 		t.Errorf("the task is %+v: %v", task, err)
 	}
 
-	sh(`echo 'sesame = 1' >src/shoal/later.py; git add .; git commit -qm later; git tag v2; echo sesame >.env
+	sh(`echo 'sesame = 1' >src/shoal/later.py; git add .; git commit -qm later; git tag v2; echo sesame >notes
 		sag export "$1" --format standalone >../Dockerfile; docker build --network "$NETWORK" -t sag-test-export-tox -f ../Dockerfile .`, card.Record)
 	if out := sh("docker run --rm --network none sag-test-export-tox"); !strings.Contains(out, "3 passed") {
 		t.Errorf("without a network, the image gave:\n%s", out)
 	}
-	const history = `git tag; git rev-parse HEAD; grep -rl sesame src .env 2>/dev/null; git cat-file --batch-all-objects --batch | grep -c sesame; true`
+	const history = `git tag; git rev-parse HEAD; grep -rl sesame src notes 2>/dev/null; git cat-file --batch-all-objects --batch | grep -c sesame; true`
 	if out := sh(`docker run --rm --network none sag-test-export-tox sh -c "$1"`, history); out != "v1\n"+card.Repository.Commit+"\n0\n" {
 		t.Errorf("the image holds:\n%s", out)
 	}

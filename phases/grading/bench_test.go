@@ -4,6 +4,7 @@ package grading_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,7 +23,9 @@ import (
 	"github.com/sag/sag/sandbox"
 )
 
-const patches, workers = 20, 2
+const workers = 2
+
+var patches = flag.Int("patches", 20, "how many patches the benchmarks grade")
 
 // A bug is the sample shoal under git, with a test that wants a fix, and patches that all differ and all resolve it.
 type bug struct {
@@ -83,7 +86,7 @@ func (g *bug) commit(script string) {
 		return g.sh(script + "; git add -A; git diff --cached; git reset -q --hard")
 	}
 	g.predictions = nil
-	for i := range patches {
+	for i := range *patches {
 		patch := diff(fmt.Sprintf("echo 'KNOT = 1852  # %d' >>src/shoal/__init__.py", i))
 		g.predictions = append(g.predictions, grading.Prediction{InstanceID: "knot", Model: fmt.Sprint(i), Patch: patch})
 	}
@@ -150,14 +153,14 @@ func BenchmarkContainers(b *testing.B) {
 		const container = `docker run -i --rm --network none sag-bench-grading bash -ec "git apply; $1"`
 		var bare, containers, grading float64
 		for g.Loop() {
-			out, err := g.try(g.instance.Patch+g.instance.TestPatch, container, fmt.Sprintf("TIMEFORMAT=%%R; time seq %d | xargs -P%d -I{} pytest >/dev/null", patches, workers))
+			out, err := g.try(g.instance.Patch+g.instance.TestPatch, container, fmt.Sprintf("TIMEFORMAT=%%R; time seq %d | xargs -P%d -I{} pytest >/dev/null", *patches, workers))
 			g.must(err)
 			var seconds float64
 			_, err = fmt.Sscan(out, &seconds)
 			g.must(err)
 			bare += seconds
 			containers += g.each(func(patch string) error { _, err := g.try(patch, container, "pytest"); return err })
-			grading += g.grade(patches)
+			grading += g.grade(*patches)
 		}
 		g.ReportMetric(bare/float64(g.N), "bare-s")
 		g.ReportMetric(containers/float64(g.N), "containers-s")
@@ -188,7 +191,7 @@ func BenchmarkCleanRuns(b *testing.B) {
 			g.must(err)
 			folders <- folder
 		}
-		first := g.grade(patches)
+		first := g.grade(*patches)
 		var clean, grading float64
 		for g.Loop() {
 			clean += g.each(func(patch string) error {
@@ -200,7 +203,7 @@ func BenchmarkCleanRuns(b *testing.B) {
 				}
 				return err
 			})
-			grading += g.grade(patches)
+			grading += g.grade(*patches)
 		}
 		g.ReportMetric(install.Seconds(), "install-s")
 		g.ReportMetric(clean/float64(g.N), "clean-s")

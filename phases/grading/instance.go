@@ -136,7 +136,7 @@ func ReadPredictions(path string) (predictions []Prediction, err error) {
 		if err := json.Unmarshal(row, &p); err != nil {
 			return err
 		}
-		if p.InstanceID = strings.TrimSpace(p.InstanceID); p.InstanceID == "" {
+		if p.InstanceID, p.Model = strings.TrimSpace(p.InstanceID), strings.TrimSpace(p.Model); p.InstanceID == "" {
 			return errors.New("the row has no instance_id")
 		}
 		if p.Patch == "" && !slices.ContainsFunc(members(row), func(m member) bool { return m.key == "model_patch" }) {
