@@ -55,6 +55,7 @@ func TestAnExportedDockerfileBuildsAndPassesTheSameTests(t *testing.T) {
 }
 
 func TestExportsOfARunUnderTox(t *testing.T) {
+	t.Parallel()
 	env := environment(t, "docker", t.TempDir())
 	_, err := exec.LookPath("docker")
 	testenv.Need(t, err)
@@ -99,7 +100,7 @@ func TestExportsOfARunUnderTox(t *testing.T) {
 	}
 
 	// As in ubuntu:24.04, the base has a user 1000. The folder belongs to 1000 too, as most people's do.
-	out := sh(`printf 'FROM sag-test-export-tox\nUSER root\nRUN usermod -l ubuntu -d /home/ubuntu -m sag && groupmod -n ubuntu sag\n' | docker build --network none -t sag-test-export-ubuntu -
+	out := sh(`printf 'FROM sag-test-export-tox\nUSER root\nRUN usermod -l ubuntu sag && groupmod -n ubuntu sag\n' | docker build --network none -t sag-test-export-ubuntu -
 		sag export "$1" --format devcontainer --out .
 		docker build --network "$NETWORK" --build-arg BASE_IMAGE=sag-test-export-ubuntu -t sag-test-export-dev .devcontainer
 		tar -c --owner 1000 --group 1000 --numeric-owner . | docker run -i --rm --network "$NETWORK" --user root sag-test-export-dev bash -ec '
