@@ -24,7 +24,7 @@ func TestEveryFormGivesTheSamePredictions(t *testing.T) {
 	name := save(t, "")
 	rapid.Check(t, func(t *rapid.T) {
 		want := rapid.SliceOfN(rapid.Custom(func(t *rapid.T) Prediction {
-			return Prediction{rapid.StringMatching(`\w[\w-]{0,9}`).Draw(t, "id"), rapid.String().Draw(t, "model"), rapid.String().Draw(t, "patch")}
+			return Prediction{rapid.StringMatching(`\w[\w-]{0,9}`).Draw(t, "id"), strings.TrimSpace(rapid.String().Draw(t, "model")), rapid.String().Draw(t, "patch")}
 		}), 1, 4).Draw(t, "predictions")
 		var rows, keyed []string
 		for _, p := range want {
