@@ -119,7 +119,7 @@ func Template(p tooling.Project, name string) string {
 
 const (
 	copied   tooling.Pattern = `\b(?:cp|mv)(?: -\w+)* +([\w./-]+) +([\w./-]+)`
-	maxFiles                 = 8
+	maxFiles int             = 8
 )
 
 func settings(p tooling.Project) (all []Command) {

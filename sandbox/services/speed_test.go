@@ -16,7 +16,7 @@ func BenchmarkPostgreSQL(b *testing.B) {
 	ready := func(driver sandbox.Driver) time.Duration {
 		ws := testenv.Workspace(b, driver)
 		// The next one needs the port, where that is the host's.
-		defer driver.Remove(context.Background(), ws.Info().Name)
+		defer func() { _ = driver.Remove(context.Background(), ws.Info().Name) }()
 		began := time.Now()
 		_, err := services.Host{Workspace: ws}.Start(b.Context(), ledger.Service{
 			Name: "db", Image: "postgres:16", Env: vars{"POSTGRES_PASSWORD": "dev", "POSTGRES_DB": "tides"},
