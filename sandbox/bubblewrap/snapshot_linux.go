@@ -136,7 +136,7 @@ func (d *Driver) freeze(ctx context.Context, info sandbox.Info, flat []string) e
 	if _, err := d.settledStack(info.Name); err != nil || cache == "" {
 		return err
 	}
-	if err := d.mkdirs(d.cacheState(cache), "."); err != nil {
+	if err := d.mkdirs(d.data, path.Join(dependencies, cache), path.Join("caches", cache)); err != nil {
 		return err
 	}
 	return stack{Folders: map[string][]string{dependencies: s.Folders[dependencies]}}.write(d.cacheState(cache))
