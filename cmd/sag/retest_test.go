@@ -184,7 +184,9 @@ func TestAForkAgreesWithACleanRun(t *testing.T) {
 			m.edit(1, "b")
 			l.lay(t, dir, m)
 			i := slices.IndexFunc(snapshot.Red, func(o ledger.Outcome) bool { return !o.NotATest })
-			card, statuses := launch(t, env, "test", snapshot.Record, "--offline", "--select", snapshot.Red[i].ID()).ended(t)
+			// The red test stopped Maven before it had downloaded the plug-in that packs the jar.
+			offline := fmt.Sprint("--offline=", name != "maven")
+			card, statuses := launch(t, env, "test", snapshot.Record, offline, "--select", snapshot.Red[i].ID()).ended(t)
 			if card.Verdict != ci.Success || len(card.Change.NewlyGreen) != 1 || len(card.Change.Gone) > 0 || name != "rust" && len(statuses) > 1 {
 				t.Errorf("a fix of %s gives %s, %q, %v", snapshot.Red[i].ID(), card.Verdict, card.Blockers, statuses)
 			}
@@ -203,7 +205,7 @@ func TestAForkAgreesWithACleanRun(t *testing.T) {
 					}
 				}
 				l.lay(t, dir, m)
-				card, got := launch(t, env, "test", snapshot.Record, "--offline").ended(t)
+				card, got := launch(t, env, "test", snapshot.Record, offline).ended(t)
 				clean, want := launch(t, env, "project", dir, "--rm").ended(t)
 				if diff := cmp.Diff(want, got); diff != "" || card.Verdict != clean.Verdict {
 					t.Errorf("%+v: the fork is %s and the clean run %s (-clean +fork):\n%s", m, card.Verdict, clean.Verdict, diff)

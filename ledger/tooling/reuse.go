@@ -34,9 +34,6 @@ type Reuse struct {
 	Reset []func(Rerun) string
 	// Offline has the variables with which the tools use only what they have downloaded.
 	Offline map[string]string
-	// WithoutTests has NAME=VALUE for each runner that downloads as it goes, and stops at a red test. With that
-	// value added to the variable it skips the tests, so that a snapshot gets the rest of its downloads.
-	WithoutTests map[string]string
 	// Select returns the variables with which a runner runs some tests, and few others. A value is added to the one
 	// that a step has, after a space. Without any, the runner runs all its tests.
 	Select []func([]Selected) map[string]string

@@ -306,9 +306,7 @@ func (s *Session) leave(ctx context.Context, e *ci.Evidence) (err error) {
 			err = fmt.Errorf("cannot export the workspace's state: %w", err)
 		}
 	}
-	if s.snapshot = !s.request.Remove && !s.discard && worthSnapshot(e); s.snapshot {
-		s.finishDownloads(ctx, e)
-	}
+	s.snapshot = !s.request.Remove && !s.discard && worthSnapshot(e)
 	// A workspace that never got its checkout is of no use to anyone.
 	if s.discard = s.discard || e.Pass.Checkout == nil; !s.discard && !s.request.Remove && len(e.Needs().Services) > 0 {
 		err = errors.Join(err, stopServices(ctx, s.ws))

@@ -10,9 +10,8 @@ import (
 
 // Nothing of target is kept: Maven leaves the classes and resources of deleted sources there, and misses a changed constant.
 var reuse = tooling.Reuse{
-	Offline:      map[string]string{"MAVEN_ARGS": "--offline"},
-	WithoutTests: map[string]string{"maven": "MAVEN_OPTS=-DskipTests"},
-	Select:       []func([]tooling.Selected) map[string]string{selectTests},
+	Offline: map[string]string{"MAVEN_ARGS": "--offline"},
+	Select:  []func([]tooling.Selected) map[string]string{selectTests},
 }
 
 // integrationTest matches the classes that are Failsafe's by default. Either plug-in runs whatever it is asked for.
