@@ -137,7 +137,10 @@ E`)}
 	if err := killed.Start(); err != nil {
 		t.Fatal(err)
 	}
-	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.Contains(lines.Text(), "] resolved"); {
+	for lines := bufio.NewScanner(progress); lines.Scan(); {
+		if strings.Contains(lines.Text(), "] resolved") {
+			break
+		}
 	}
 	_, _ = killed.Process.Kill(), killed.Wait()
 	begun, _ := filepath.Glob(filepath.Join(b.logs, "grading", "runs", "dry", "[so]*", "*"))

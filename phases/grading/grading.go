@@ -148,7 +148,7 @@ func (g *grader) runAll(ctx context.Context, jobs []job) error {
 		}
 		removals.Go(func() error {
 			if pending.Wait(); !g.Remove || ctx.Err() != nil {
-				return nil
+				return nil //nolint:nilerr // an interrupted run keeps its snapshots, to resume
 			}
 			return g.removeSnapshots(ctx, r.subjects())
 		})

@@ -31,7 +31,7 @@ func (r *Recipe) checkout(d *dockerfile) error {
 	if u, err := url.Parse(repo.Location); !filepath.IsAbs(repo.Location) && (err != nil || u.Scheme != "file") {
 		d.section("The commit")
 		d.script("RUN", strings.Replace(fetch("origin"), "\n", "\ngit remote add origin "+shell.Quote(repo.Location)+"\n", 1))
-		return nil
+		return nil //nolint:nilerr // user@host:path is a remote, and no URL
 	}
 	d.section("The commit, from the repository that is the build's context. Nothing else of that stays in the image.")
 	d.line("FROM toolchains AS checkout\nCOPY --chown=sag:sag . /tmp/context")

@@ -286,7 +286,7 @@ func (a *App) Wait(ctx context.Context) (err error) {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // that is how an app is stopped
 	}
 	return err
 }

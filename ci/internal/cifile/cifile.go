@@ -34,7 +34,7 @@ const (
 // OtherSystem matches a machine that does not run Linux, and NotLinux says so of a job.
 const (
 	OtherSystem tooling.Pattern = `(?i)windows|macos|darwin|osx`
-	NotLinux                    = "it runs only on Windows or macOS"
+	NotLinux    string          = "it runs only on Windows or macOS"
 )
 
 // NotTriggered is why a job is skipped that no ordinary commit starts.

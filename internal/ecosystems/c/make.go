@@ -60,9 +60,7 @@ func makeSteps(p tooling.Project) (program string, steps []ledger.Step) {
 	}
 	if steps[len(steps)-1].Role != ledger.RoleTest {
 		for _, dir := range []string{"test", "tests"} {
-			for _, step := range makeTest(p.In(p.Path(dir)), makefiles...) {
-				steps = append(steps, step)
-			}
+			steps = append(steps, makeTest(p.In(p.Path(dir)), makefiles...)...)
 		}
 	}
 	return "make", steps

@@ -32,10 +32,9 @@ var toolchain = tooling.Toolchain{
 	Input: true, Image: `(?:^|/)php:(\d[\d.]*|latest)`,
 }
 
-const (
-	testers     tooling.Pattern = `(?:simple-)?phpunit(?:\.phar)?|paratest|pest`
-	ownCommands                 = `i|install|u|update|upgrade|require|remove|config|validate|dump-?autoload|show|info|outdated|audit|global|self-?update|clear-?cache|diagnose|create-project`
-)
+const testers tooling.Pattern = `(?:simple-)?phpunit(?:\.phar)?|paratest|pest`
+
+const ownCommands = `i|install|u|update|upgrade|require|remove|config|validate|dump-?autoload|show|info|outdated|audit|global|self-?update|clear-?cache|diagnose|create-project`
 
 //go:embed hooks.php
 var hooks string
