@@ -75,6 +75,9 @@ func drive(ctx context.Context, run *Run, actors []Actor) error {
 		moves[current], results = move, nil
 		for _, call := range move.Calls {
 			call.Actor = actor.Name()
+			if !call.Planned {
+				run.unattended.Store(nil) // an embedder's tool may write in the workspace
+			}
 			result, err := run.call(ctx, call)
 			if err == nil && result.Pending && !run.byHand() {
 				result, err = run.wait(ctx)

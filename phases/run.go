@@ -52,7 +52,7 @@ type Run struct {
 
 	// calls counts the calls of an embedder's tools, which may write to the workspace while a step runs.
 	calls atomic.Int64
-	// unattended is since when Drive has made only a StatelessActor's calls, or nil.
+	// unattended is since when Drive has made only a StatelessActor's planned calls, or nil.
 	unattended atomic.Pointer[time.Time]
 
 	mu        sync.Mutex
