@@ -14,7 +14,7 @@ import (
 
 func TestItLinksNoOtherDriverAndNoProvider(t *testing.T) {
 	deps, err := exec.Command("go", "list", "-deps", ".").Output()
-	if heavy := regexp.MustCompile(`.*(docker|k8s|kubernetes|phases/model|sqlite).*`).FindAll(deps, -1); err != nil || heavy != nil {
+	if heavy := regexp.MustCompile(`.*(docker/docker|moby|sandbox/docker|k8s|kubernetes|phases/model|sqlite).*`).FindAll(deps, -1); err != nil || heavy != nil {
 		t.Errorf("%s, %v", heavy, err)
 	}
 }

@@ -112,7 +112,7 @@ func TestGo(t *testing.T) {
 	if r := p.expect(step("GOFLAGS=-mod=mod go test -vet=off ./... | cat"), "red 2/0/1/1"); len(r.Red) == 0 || !strings.Contains(r.Red[0].Message, "undefined: missing") {
 		t.Errorf("%+v", r.Red)
 	}
-	p.expect(step(`go test -json . | grep -q '"Action":"pass"'`), "green 2/0/0/1")
+	p.expect(step(`go test -json . | grep -c '"Action":"pass"'`), "green 2/0/0/1")
 	p.expect(step(`go build $GOFLAGS . && go test -count=2 . >log; grep -q '^ok  	tide' log`), "green 2/0/0/1")
 	p.expect(step(`"$(go env GOROOT)"/bin/go test .`), "green 2/0/0/1 console")
 }
