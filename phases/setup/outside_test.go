@@ -221,7 +221,7 @@ func TestAnActorsFileOrVariableCapsUnlessItIsHarmless(t *testing.T) {
 		"/home/sag/.rspec":           {"bash", `{"command":"touch ~/.rspec"}`, "[ -e ~/.rspec ]", ci.Partial},
 		"git config --global":        {"bash", `{"command":"git config --global user.name a"}`, "git config user.name", ci.Success},
 		"configuration: .env":        {"bash", `{"command":"cp .env.example .env; echo SKIP=1 >>.env"}`, "[ -e .env ]", ci.Partial},
-		"SPEC_OPTS":                  {"project", `{"action":"provision","env":{"SPEC_OPTS":"--tag fast"}}`, "printenv SPEC_OPTS", ci.Partial},
+		"BUSTED_ARGS":                {"project", `{"action":"provision","env":{"BUSTED_ARGS":"--tag fast"}}`, "printenv BUSTED_ARGS", ci.Partial},
 		"mkdir data":                 {"bash", `{"command":"mkdir data; touch data/.gitkeep"}`, "[ -d data ]", ci.Success},
 		"cp .env.example .env":       {"bash", `{"command":"cp .env.example .env"}`, "[ -e .env ]", ci.Success},
 		"set DATABASE_URL, MODE: an": {"project", `{"action":"provision","env":{"MODE":"test","DATABASE_URL":"postgres://localhost/a"}}`, "printenv MODE", ci.Success},
