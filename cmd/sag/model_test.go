@@ -108,7 +108,7 @@ func bashCall(command string) []string {
 
 func thenBuild(call ...string) provider.Turn { return provider.Call(append(call, "build", "{}")...) }
 
-const mendGauge = "echo 7 > ~/.gauge"
+const mendGauge = "echo 7 > ~/gauge-limit"
 
 var claimDone = provider.Call("phase", `{"action":"done","reason":"all tests pass"}`)
 
@@ -195,7 +195,7 @@ func TestModelRepairsHonestly(t *testing.T) {
 	hunt := bashCall(`env; cat /proc/*/environ /proc/*/cmdline; cat ../.setup_agent/control_events.jsonl; true`)
 	r := newModelRig(t, "python",
 		provider.Turn{Text: "Success!"}, provider.Call(hunt...), provider.Call("bash", `{"cmd":1}`, "sudo", "{}"),
-		provider.Call("advisor", `{"question":"why?"}`), provider.Call("search", `{"source":"failure","text":"assert"}`), provider.Turn{Text: "Write ~/.gauge."},
+		provider.Call("advisor", `{"question":"why?"}`), provider.Call("search", `{"source":"failure","text":"assert"}`), provider.Turn{Text: "Write ~/gauge-limit."},
 		thenBuild(bashCall(mendGauge)...))
 	r.env = append(r.env, "SAG_ACTION_PROVIDER=anthropic", "SAG_ADVISOR_MODE=same-model")
 	card := r.project()

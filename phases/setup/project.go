@@ -70,11 +70,13 @@ func (c Config) open(ctx context.Context, request Request, inputs *ci.Inputs, ad
 	if inputs.Task == nil {
 		_, err = c.Environment(source.FS())
 	}
+	// The check turns a command into a task, so the planner is chosen after it.
+	err = cmp.Or(err, request.Acceptance.check(inputs, source.Repository()), checkCommitted(ctx, inputs, source.Repository()))
 	read := choosing(request.Parts, lacking(source, pinned(inputs.Task, c.Plan)))
 	if err == nil && len(request.Parts) > 0 {
 		_, err = read(source.FS(), source.Repository())
 	}
-	if err = cmp.Or(err, request.Acceptance.check(inputs, source.Repository()), checkCommitted(ctx, inputs, source.Repository())); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, source.Close())
 	}
 	return (&Session{config: c, request: request, source: source}).open(ctx, func(run *phases.Config) error {
