@@ -145,12 +145,6 @@ func undercounts(r *ledger.Receipt) bool {
 		!r.Passed() && slices.ContainsFunc(r.Modules, func(m ledger.Module) bool { return m.Status == "skipped" })
 }
 
-// testRan reports whether any test was executed. A file that failed to load is no test.
-func (a *Assessment) testRan() bool {
-	return a.Tests != nil && (a.Tests.Passed+a.Tests.Failed > 0 ||
-		slices.ContainsFunc(a.Red, func(o ledger.Outcome) bool { return !o.NotATest }))
-}
-
 // needsNoTests reports whether every step is pinned and known not to run tests, or other parts may have them.
 func (a *Assessment) needsNoTests() bool {
 	return a.oneOfSeveral || len(a.Steps) > 0 && !slices.ContainsFunc(a.Steps, func(s StepResult) bool { return !s.pinned || !s.Testless })
@@ -316,7 +310,7 @@ func (a *Assessment) verdict(e *Evidence) Verdict {
 		broke = broke || step.State == StepFailed
 	}
 	switch {
-	case broke && !a.testRan():
+	case broke && !a.Tests.Executed(a.Red):
 		return Failed
 	case len(a.Blockers) == 0:
 		return Success

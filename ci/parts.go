@@ -148,7 +148,7 @@ func (a *Assessment) judgeWhole(e *Evidence, broke bool) {
 		}
 	}
 	switch {
-	case e.End != nil && !e.End.End.CutOff() && broke && !a.testRan():
+	case e.End != nil && !e.End.End.CutOff() && broke && !a.Tests.Executed(a.Red):
 		a.Verdict = Failed
 	case len(a.Blockers) > 0:
 		a.Verdict = Partial

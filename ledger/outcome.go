@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	json "github.com/goccy/go-json"
 )
@@ -94,6 +95,11 @@ func (c *Counts) Count(o Outcome) {
 	if o.Flaky {
 		c.Flaky++
 	}
+}
+
+// Executed reports whether any test was executed, given the red outcomes. A file that failed to load is no test. Nil counts hold none.
+func (c *Counts) Executed(red []Outcome) bool {
+	return c != nil && (c.Passed+c.Failed > 0 || slices.ContainsFunc(red, func(o Outcome) bool { return !o.NotATest }))
 }
 
 // Add adds other counts.

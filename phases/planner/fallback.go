@@ -42,7 +42,7 @@ func toManifests(e *ci.Evidence, cause string) *ledger.Repair {
 		return nil
 	}
 	for _, r := range e.Receipts() {
-		if r.Tests != nil && r.Tests.Total() > 0 {
+		if r.Tests.Executed(r.Red) || r.Tests != nil && r.Tests.Skipped > 0 {
 			return nil
 		}
 	}

@@ -3,7 +3,6 @@ package tools
 import (
 	"io/fs"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/sag/sag/ci"
@@ -21,7 +20,7 @@ func fruitlessGuess(e *ci.Evidence, step ledger.Step) bool {
 		if r.Step != step.ID {
 			continue
 		}
-		if tried = tried || r.Finished(); r.Tests != nil && (r.Tests.Passed+r.Tests.Failed > 0 || slices.ContainsFunc(r.Red, func(o ledger.Outcome) bool { return !o.NotATest })) {
+		if tried = tried || r.Finished(); r.Tests.Executed(r.Red) {
 			return false
 		}
 	}
