@@ -35,6 +35,8 @@ const (
 	search       tooling.Pattern = `^(?:e?grep(?: -[^v ]+)* [^-]|read\b)`
 	changesFiles tooling.Pattern = `^(?:mkdir|chmod|touch|cp|mv|ln|tar|sed|git)\b`
 	exports      tooling.Pattern = `^echo (\w+)=`
+	signs        tooling.Pattern = `^(?:gpg[v2]?|(?:sha\d*|md5)sum|cosign|minisign)(?: |$)`
+	readies      tooling.Pattern = `^(?:curl|wget|chmod|cd) `
 )
 
 func (k *Classifier) rewrite(script, dir string, env map[string]string, pinned bool) Rewritten {
@@ -72,7 +74,7 @@ func (k *Classifier) rewrite(script, dir string, env map[string]string, pinned b
 	}
 	prepares := strings.Contains(script, "GITHUB_") || slices.ContainsFunc(r.Kept, func(s Statement) bool { return changesFiles.Match(s.Line) })
 	switch {
-	case len(r.Removed) > 0 && (r.Purpose == tooling.Prints || r.Purpose == tooling.Prepares && !prepares):
+	case len(r.Removed) > 0 && (r.Purpose == tooling.Prints || r.Purpose == tooling.Prepares && !prepares), r.servesUpload():
 		r.Text = ""
 	case file != nil && len(r.Removed)+len(r.Changes) > 0:
 		file.Stmts = slices.DeleteFunc(file.Stmts, func(stmt *syntax.Stmt) bool { return gone[stmt] })
@@ -81,6 +83,15 @@ func (k *Classifier) rewrite(script, dir string, env map[string]string, pinned b
 		r.Text = strings.TrimSpace(out.String())
 	}
 	return r
+}
+
+// servesUpload reports whether all that remains beside a removed upload is to sign it, or to fetch and verify its uploader.
+func (r *Rewritten) servesUpload() bool {
+	return slices.ContainsFunc(r.Removed, func(s Statement) bool { return s.Purpose == tooling.Publishes }) &&
+		slices.ContainsFunc(r.Kept, func(s Statement) bool { return signs.Match(s.Line) }) &&
+		!slices.ContainsFunc(r.Kept, func(s Statement) bool {
+			return s.Purpose != tooling.Prints && !signs.Match(s.Line) && !readies.Match(s.Line)
+		})
 }
 
 func word(literal string) *syntax.Word {

@@ -149,6 +149,20 @@ func TestWhatPublishesNeverRuns(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyServesAnUploadGoesWithIt(t *testing.T) {
+	for script, steps := range map[string]int{
+		`curl https://example.test/key | gpg --import; curl -O https://example.test/sums; sha256sum -c sums; chmod +x codecov; ./codecov`: 1,
+		`gpg --detach-sign dist/a.whl; twine upload dist/*`: 1,
+		`./generate; sha256sum -c sums; ./codecov`:          2,
+		`curl -f localhost:8000; ./codecov`:                 2,
+	} {
+		plans, err := planner.Plan(repositoryOf(workflowOf(`test: steps: [{run: pytest}, {run: "`+script+`"}]`)), tide, nil)
+		if err != nil || len(plans[0].Steps) != steps {
+			t.Errorf("%s: %v, %+v", script, err, plans)
+		}
+	}
+}
+
 func TestNoTestCommandIsTakenForSomethingElse(t *testing.T) {
 	for _, command := range []string{
 		"make lint", "npm run all", "nox -s lint tests", "tox -e lint -e py", "tox -e lint,py312", "pytest --mypy --flake8", "pytest tests/test_publish.py",
