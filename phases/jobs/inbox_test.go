@@ -88,6 +88,12 @@ func TestTheInboxPage(t *testing.T) {
 func TestAFailedBuildNeverReplacesAGoodOne(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t).start()
+	// GitHub has none of the commits below, so a poll after one of them would see a push of its own.
+	w.await("the first poll", func() bool {
+		var head string
+		w.must(w.server.db.QueryRow("SELECT head FROM polls").Scan(&head))
+		return head != ""
+	})
 	pushes := 0
 	push := func(status int, branch string) int64 {
 		pushes++
