@@ -30,6 +30,8 @@ type Command struct {
 	Line, Source string
 	// Documented is set if the README names it. Source is then the README's line.
 	Documented bool
+	// Template is the file from which settings are copied.
+	Template string
 }
 
 // A tool prepares the projects that have one of its files, if that shows its sign.
@@ -126,7 +128,7 @@ func settings(p tooling.Project) (all []Command) {
 	var made []string
 	add := func(from, to string, c Command) {
 		if to = path.Clean(to); p.Read(from) != "" && !p.Has(to) && p.Has(path.Dir(to)) && !path.IsAbs(to) && !slices.Contains(made, to) && len(made) < maxFiles {
-			c.Line = "[ -e " + shell.Quote(to) + " ] || " + strings.TrimSpace(shell.Line("cp", "--", from, to))
+			c.Template, c.Line = from, "[ -e "+shell.Quote(to)+" ] || "+strings.TrimSpace(shell.Line("cp", "--", from, to))
 			all, made = append(all, c), append(made, to)
 		}
 	}

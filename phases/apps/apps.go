@@ -143,7 +143,24 @@ func (r *Runner) Prepare(parent context.Context, dir string, command planner.App
 // StartApp prepares an application, and tries its commands in turn until one listens. It also returns the
 // preparations that worked: one that fails need not keep the application from running.
 // If no command listens, the error holds a *Failure for each.
-func (r *Runner) StartApp(ctx context.Context, app planner.App) (_ *Process, prepared []planner.AppCommand, _ error) {
+func (r *Runner) StartApp(ctx context.Context, app planner.App) (*Process, []planner.AppCommand, error) {
+	p, prepared, err := r.startPrepared(ctx, app)
+	_, failed := errors.AsType[*Failure](err)
+	erring := err == nil && p.Ports[0].Status >= 500
+	if len(app.Spare) == 0 || !failed && !erring {
+		return p, prepared, err
+	}
+	if erring {
+		if err := p.Stop(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	r.say("trying again with the example's settings")
+	app.Prepare = slices.Concat(app.Spare, app.Prepare)
+	return r.startPrepared(ctx, app)
+}
+
+func (r *Runner) startPrepared(ctx context.Context, app planner.App) (_ *Process, prepared []planner.AppCommand, _ error) {
 	var failures []error
 	for _, command := range app.Prepare {
 		err := r.Prepare(ctx, app.Dir, command)

@@ -40,6 +40,29 @@ func TestAnAppThatGetsInTheTestsWayIsLeftOut(t *testing.T) {
 	contains(t, "the notes", strings.Join(r.Validation.Notes, "\n"), "only what the tests need", "Address already in use")
 }
 
+func TestTheAppIsAskedBeforeTestsDropItsData(t *testing.T) {
+	b := newBench(t, map[string]string{
+		"Procfile": "release: mkdir /tmp/data\nweb: python -m http.server -d /tmp/data $PORT\n", "test_buoy.py": unitTest(`not __import__("shutil").rmtree("/tmp/data", True)`),
+	})
+	r := b.run(Job{}, Opened)
+	contains(t, "the file", b.git("show", r.Branch+":"+recipe.EnvironmentFile), "ready: curl -fsS -o /dev/null http://localhost:5000/")
+}
+
+func TestAnExampleIsCopiedBesideTheVariablesOfCIOnlyIfTheAppNeedsIt(t *testing.T) {
+	ci := "env: {DB_HOST: localhost}\n" + strings.Replace(workflow, "    steps:", "    services: {redis: {image: redis, ports: ['6379:6379']}}\n    steps:", 1)
+	for name, start := range map[string]string{"needless": "", "needed": "test -e .env && "} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t, map[string]string{
+				".github/workflows/ci.yml": ci, ".env.example": "DB_HOST=db\nDB_PORT=5455\n", "Procfile": "web: " + start + "python -m http.server $PORT\n",
+			})
+			file := b.git("show", b.run(Job{}, Opened).Branch+":"+recipe.EnvironmentFile)
+			if !strings.Contains(file, "terminals") || strings.Contains(file, "cp -- .env.example") != (start != "") {
+				t.Errorf("the file is\n%s", file)
+			}
+		})
+	}
+}
+
 func TestOnlyTheNamedPartIsSetUp(t *testing.T) {
 	job := func(name string) string {
 		return "  " + name + ":\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/setup-python@v5\n        with: {python-version: \"3.12\"}\n" +

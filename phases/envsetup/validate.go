@@ -155,7 +155,7 @@ func (j *job) plan(t trial, v *Validation) (plan ledger.Plan, targets map[string
 		return plan, nil
 	}
 	plan, targets = plans[0], map[string][]Command{}
-	var added []ledger.Step
+	var requests, added []ledger.Step
 	for _, c := range cmp.Or(j.result.Goal, &Goal{}).Commands {
 		id := goalStep + c.ID
 		switch same := slices.IndexFunc(plan.Steps, func(s ledger.Step) bool { return s.Command == strings.TrimSpace(c.Command) }); {
@@ -176,11 +176,18 @@ func (j *job) plan(t trial, v *Validation) (plan ledger.Plan, targets map[string
 			}
 		default:
 			// As test steps, they come after the terminals have started.
-			added = append(added, ledger.Step{ID: id, Role: ledger.RoleTest, Command: c.Command, Cwd: ".", Source: "the goal", Testless: c.Kind != kindTest})
+			step := ledger.Step{ID: id, Role: ledger.RoleTest, Command: c.Command, Cwd: ".", Source: "the goal", Testless: c.Kind != kindTest}
+			if c.beyond && c.Kind == kindSmoke {
+				requests = append(requests, step)
+			} else {
+				added = append(added, step)
+			}
 		}
 		targets[id] = append(targets[id], c)
 	}
-	// They follow verify, which must pass on what the file alone installs, as it must once merged.
+	// The planner's own requests come before the tests, which may drop the app's tables.
+	plan.Steps = slices.Insert(plan.Steps, max(slices.IndexFunc(plan.Steps, isTest), 0), requests...)
+	// The others follow verify, which must pass on what the file alone installs, as it must once merged.
 	plan.Steps = append(plan.Steps, added...)
 	return plan, targets
 }

@@ -21,6 +21,8 @@ type App struct {
 	Dir string
 	// Prepare has what must run before it, such as its migrations.
 	Prepare []AppCommand
+	// Spare has the copies of settings that are made only if it does not come up on the plan's variables.
+	Spare []AppCommand
 	// Starts has the commands that may start it, the best first.
 	Starts []AppCommand
 	// Workers run beside it.
@@ -57,7 +59,8 @@ func Apps(fsys fs.FS, repo ledger.Repository, plan ledger.Plan, ecosystems []eco
 		if len(app.Starts) == 0 {
 			continue
 		}
-		app.Prepare = append(preparations(r.top.In(dir), plan), app.Prepare...)
+		first, spare := preparations(r.top.In(dir), plan)
+		app.Prepare, app.Spare = append(first, app.Prepare...), spare
 		if owner != nil {
 			own := r.fromProject(*owner)
 			app.Services, app.Env = own.plan.Services, own.plan.Env

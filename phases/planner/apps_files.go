@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -149,14 +150,27 @@ func (r *repository) devcontainerStarts(dir string) (starts []AppCommand) {
 const inBackground tooling.Pattern = `^(?:nohup +)?(.*?)(?: +&?>>? *\S+(?: +2>&1)?)? *& *$`
 
 // preparations returns what makes an application's settings, clients, tables and static files, unless a step of the plan does.
-func preparations(p tooling.Project, plan ledger.Plan) (all []AppCommand) {
+// A template whose settings the plan gives as variables is spare: its other values, such as a port, may not fit the plan's services.
+func preparations(p tooling.Project, plan ledger.Plan) (all, spare []AppCommand) {
+	variables := AppVariables(plan)
+	maps.Copy(variables, plan.Env)
+	given := func(line string) bool {
+		name, _, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		return variables[strings.TrimSpace(name)] != ""
+	}
 	for _, c := range prepare.Commands(p, plan) {
 		needless := c.Kind == prepare.Translations || c.Kind == prepare.StaticFiles && !p.Mentions(`STATIC_ROOT`, p.Glob("*/settings*.py", "*/settings/*.py")...)
-		if !needless && !slices.ContainsFunc(plan.Steps, func(s ledger.Step) bool {
+		if needless || slices.ContainsFunc(plan.Steps, func(s ledger.Step) bool {
 			return s.Role != ledger.RoleTest && s.Cwd == p.Dir && strings.Contains(s.Command, c.Line)
 		}) {
-			all = append(all, AppCommand{tooling.Wrap(p, p.Set.Apps.Wrappers, c.Line), c.Source})
+			continue
+		}
+		command := AppCommand{tooling.Wrap(p, p.Set.Apps.Wrappers, c.Line), c.Source}
+		if c.Kind == prepare.Settings && len(plan.Services) > 0 && slices.ContainsFunc(strings.Split(p.Read(c.Template), "\n"), given) {
+			spare = append(spare, command)
+		} else {
+			all = append(all, command)
 		}
 	}
-	return all
+	return all, spare
 }
