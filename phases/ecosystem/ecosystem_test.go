@@ -102,7 +102,7 @@ func TestResolve(t *testing.T) {
 		"node lts/*": "22", "node lts/-1": "20", "node latest": "24", "node v20.11.0": "20.11.0", "node 18.x": "18", "node ^20.19": "20", "node >=18": "24",
 		"go stable": "1.24", "go oldstable": "1.23", "go 1.21.x": "1.21", "go ^1": "1.24", "go ^1.22": "1.24", "go ~1.22": "1.22", "go 1.x": "1.24",
 		"rust stable": "1.87", "rust stable minus 2 releases": "1.85", "rust nightly-2024-09-15": "1.87!", "rust 1.70.0": "1.70.0", "rust v1": "1.87",
-		"uv 0.5.x": "0.5", "uv latest": "", "python my-env": "3.13!", "node node": "24", "python pypy": "3.13!",
+		"uv 0.5.x": "0.5", "uv latest": "", "python py38": "3.8", "python cp312": "3.12", "python my-env": "3.13!", "node node": "24", "python pypy": "3.13!",
 	} {
 		name, spec, _ := strings.Cut(ask, " ")
 		got, plain := project().Resolve(name, spec)

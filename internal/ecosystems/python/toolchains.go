@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"deps.dev/util/semver"
 
@@ -27,7 +28,14 @@ var (
 	ownOutputs string
 )
 
-var releases = tooling.Releases{Prefix: "3.", First: 8, Date: "2019-10-25", Days: 365.25, Oldest: 7, Available: []int{12, 13, 11, 14, 10, 9, 8, 7, 15, 6, 5, 4}, Ranges: semver.PyPI}
+var releases = tooling.Releases{
+	Prefix: "3.", First: 8, Date: "2019-10-25", Days: 365.25, Oldest: 7, Available: []int{12, 13, 11, 14, 10, 9, 8, 7, 15, 6, 5, 4}, Ranges: semver.PyPI, Named: named,
+}
+
+// named reads a release as tox and wheels write it, without the dot: py38, cp312.
+func named(name string, _ tooling.Releases, _ time.Time) int {
+	return tooling.Pattern(`^(?:py|cp|python|pypy)3(\d{1,2})t?\b`).Number(name)
+}
 
 var toolchain = tooling.Toolchain{
 	Name: "python", Programs: []string{"python", "python3", "pip", "pip3"}, Conda: []string{"python=V", "pip"}, Default: "3.12", Probe: "python --version",
