@@ -90,9 +90,9 @@ func TestAFailedBuildNeverReplacesAGoodOne(t *testing.T) {
 	w := newWorld(t).start()
 	// GitHub has none of the commits below, so a poll after one of them would see a push of its own.
 	w.await("the first poll", func() bool {
-		var head string
-		w.must(w.server.db.QueryRow("SELECT head FROM polls").Scan(&head))
-		return head != ""
+		var polled int
+		w.must(w.server.db.QueryRow("SELECT count(*) FROM polls WHERE head != ''").Scan(&polled))
+		return polled > 0
 	})
 	pushes := 0
 	push := func(status int, branch string) int64 {
