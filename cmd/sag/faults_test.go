@@ -148,7 +148,7 @@ func TestTheDeadlineSettlesWhatThereIs(t *testing.T) {
 	t.Parallel()
 	env := environment(t, "bubblewrap", t.TempDir())
 	launch(t, env, "project", unittestProject(t, "")).card(t, ci.Success)
-	project := unittestProject(t, sleepsOnce("600"), "python -m unittest -v test_buoy.Buoy.test_a")
+	project := unittestProject(t, sleepsOnce("600")+"    def test_c(self): pass\n", "python -m unittest -v test_buoy.Buoy.test_c")
 	c := launch(t, append(env, "SAG_MAX_WALL_CLOCK_SECONDS=15"), "project", project).card(t, ci.Partial)
 	if c.Seal == "" || c.Tests == nil || c.Tests.Passed != 2 || !c.TestsLowerBound {
 		t.Errorf("seal %q, tests %+v, lower bound %v", c.Seal, c.Tests, c.TestsLowerBound)
