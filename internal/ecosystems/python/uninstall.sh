@@ -3,6 +3,8 @@ find ~ /tmp "$PWD" -maxdepth 8 -type d \( -name site-packages -prune -print0 -o 
 	while IFS= read -r -d '' packages; do
 		cd "$packages" || continue
 		for origin in $(find . -mindepth 2 -maxdepth 2 -name direct_url.json -newermt "@$since" -exec grep -l '"file://' {} +); do
+			# A conda package names the folder in which it was built.
+			if grep -qsx conda "${origin%/*}/INSTALLER"; then continue; fi
 			# tox installs its deps, and Hatch the project, only into a new environment.
 			if [[ $packages == */hatch/env/* || $packages == */.tox/* && $(<"$origin") != */.tox/* ]]; then
 				grep -q '"editable": *true' "$origin" || rm -rf -- "${packages%/lib/*}"
