@@ -207,7 +207,7 @@ func (r *Recipe) toolchains(d *dockerfile, base string) (map[string]string, erro
 	d.line("RUN apt-get update; \\\n    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \\\n      %s; \\\n"+
 		"    rm -rf /var/lib/apt/lists/*; \\\n    if user=$(id -nu 1000 2>/dev/null); then userdel --remove \"$user\"; fi; \\\n"+
 		"    useradd --create-home --uid 1000 --shell /bin/bash sag; \\\n    install -d -o sag -g sag %s",
-		strings.Join(append([]string{"build-essential ca-certificates curl git pkg-config python3 python3-setuptools unzip"}, r.packages("apt")...), " "), phases.CheckoutPath(r.Repository))
+		strings.Join(append([]string{"build-essential ca-certificates curl git less pkg-config python3 python3-setuptools unzip"}, r.packages("apt")...), " "), phases.CheckoutPath(r.Repository))
 	d.line("COPY --from=micromamba /bin/micromamba /usr/local/bin/\nUSER sag")
 
 	env := map[string]string{"CI": "true", "LANG": "C.UTF-8", "SSL_CERT_FILE": tooling.SystemCertificates}
