@@ -83,7 +83,12 @@ func fromIndex(name string) *tooling.Source {
 			// The dependencies of an old release have wheels only for the Pythons of its time.
 			install = fmt.Sprintf("{ %[1]s || { rm -rf %[2]s && %[3]s && %[1]s; } || false; }", install, prefix, tooling.CondaCreate(prefix, "python=3.9 pip"))
 		}
-		return []string{tooling.CondaCreate(prefix, "python=3.12 pip"), install}
+		base := "python=3.12 pip"
+		if name == "poetry" && version != "" && semver.PyPI.Compare(version, "1.2") < 0 {
+			// It installs on later ones, and then does not start.
+			base = "python=3.9 pip setuptools=65"
+		}
+		return []string{tooling.CondaCreate(prefix, base), install}
 	}
 	return &tooling.Source{Name: "PyPI", Suffix: "+pip", Lacks: `\(from versions: \d|ResolutionImpossible`, Commands: commands}
 }
