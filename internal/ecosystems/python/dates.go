@@ -74,7 +74,7 @@ var toolFails = tooling.Failure{
 	Outside: true, Cause: "The version of $1 that SAG provided crashed", Next: "Name a version of $1 in the workflow.",
 	Repair: func(in tooling.Incident) *ledger.Repair {
 		if supersededOn(in.Detail, in.Receipt.Toolchains[in.Detail]) != "" {
-			return tooling.UseNewest(in.Detail)(in)
+			return useNewestThatFits(in, in.Detail)
 		}
 		for _, s := range slices.Backward(toolSeries[in.Detail]) {
 			if s.python <= releases.Number(in.Receipt.Toolchains["python"]) {
@@ -83,4 +83,17 @@ var toolFails = tooling.Failure{
 		}
 		return nil
 	},
+}
+
+// useNewestThatFits proposes the last version of a tool that works with the step's Python.
+func useNewestThatFits(in tooling.Incident, name string) *ledger.Repair {
+	all, python := toolSeries[name], in.Receipt.Toolchains["python"]
+	if minor := releases.Number(python); python != "" && len(all) > 0 && minor < all[len(all)-1].python {
+		for _, s := range slices.Backward(all) {
+			if s.python <= minor {
+				return in.Use(name, s.version)
+			}
+		}
+	}
+	return tooling.UseNewest(name)(in)
 }

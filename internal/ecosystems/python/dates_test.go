@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 func TestToolsAreOfTheirTime(t *testing.T) {
@@ -67,6 +70,16 @@ func TestTheDatedIndex(t *testing.T) {
 		page, _ := io.ReadAll(response.Body)
 		if response.Body.Close(); !strings.Contains(string(page), want[0]) || strings.Contains(string(page), want[1]) {
 			t.Errorf("%s: want %q without %q in\n%s", project, want[0], want[1], page)
+		}
+	}
+}
+
+func TestANewerToolStillFitsThePython(t *testing.T) {
+	for python, want := range map[string]string{"3.8.20": "1.8", "3.9.23": "2.2", "3.12.1": "", "": ""} {
+		in := tooling.Incident{Receipt: new(ledger.Receipt)}
+		in.Receipt.Toolchains = map[string]string{"python": python, "poetry": "1.1.12"}
+		if got := useNewestThatFits(in, "poetry").Toolchain.Version; got != want {
+			t.Errorf("with Python %q: Poetry %q, want %q", python, got, want)
 		}
 	}
 }

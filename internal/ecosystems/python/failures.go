@@ -55,7 +55,7 @@ func (Ecosystem) Failures() []tooling.Failure {
 		{
 			Name: "poetry-too-old", Cause: "This Poetry cannot use the lock file or the package index", Next: "Name a newer Poetry in the workflow.",
 			Signatures: []string{`Unable to find installation candidates`, `The lock file is not compatible with the current version of Poetry`, `The Poetry configuration is invalid`},
-			Repair:     tooling.UseNewest("poetry"),
+			Repair:     func(in tooling.Incident) *ledger.Repair { return useNewestThatFits(in, "poetry") },
 		},
 		{
 			Name: "python-tool", Signatures: []string{`: No module named '?(pytest|tox|nox|coverage|setuptools|wheel|pkg_resources|mock|pytest_cov)\b`},
