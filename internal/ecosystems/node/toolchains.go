@@ -85,7 +85,12 @@ func activate(nodes []ledger.Installation) (map[string]string, string) {
 	const store, prefix = sandbox.Dependencies + "/pnpm-store", sandbox.Home + "/.npm-global"
 	// Corepack goes where "corepack enable" can write beside it.
 	corepack := shell.Quote(nodes[0].Home + "/bin/corepack")
-	return map[string]string{"NPM_CONFIG_PREFIX": prefix, "PNPM_HOME": prefix + "/bin", "pnpm_config_store_dir": store},
+	env := map[string]string{"NPM_CONFIG_PREFIX": prefix, "PNPM_HOME": prefix + "/bin", "pnpm_config_store_dir": store}
+	// The node-gyp of npm 10 and before finds the headers only by this name, of which later ones warn.
+	if tooling.Pattern(`^(\d+)`).Number(nodes[0].Version) < 24 {
+		env["npm_config_nodedir"] = nodes[0].Home
+	}
+	return env,
 		shell.Line("put_line", ".config/pnpm/rc", "store-dir=", "store-dir="+store) +
 			fmt.Sprintf("mkdir -p %[1]s/{bin,lib}; [ ! -e %[2]s ] || ln -sf %[2]s %[1]s/bin", prefix, corepack)
 }
