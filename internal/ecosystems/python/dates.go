@@ -76,24 +76,28 @@ var toolFails = tooling.Failure{
 		if supersededOn(in.Detail, in.Receipt.Toolchains[in.Detail]) != "" {
 			return useNewestThatFits(in, in.Detail)
 		}
-		for _, s := range slices.Backward(toolSeries[in.Detail]) {
-			if s.python <= releases.Number(in.Receipt.Toolchains["python"]) {
-				return in.Use(in.Detail, s.version)
-			}
+		if version := lastSeriesFor(in.Detail, in.Receipt.Toolchains["python"]); version != "" {
+			return in.Use(in.Detail, version)
 		}
 		return nil
 	},
 }
 
+// lastSeriesFor returns a tool's last series that works with a Python, or "".
+func lastSeriesFor(name, python string) string {
+	for _, s := range slices.Backward(toolSeries[name]) {
+		if s.python <= releases.Number(python) {
+			return s.version
+		}
+	}
+	return ""
+}
+
 // useNewestThatFits proposes the last version of a tool that works with the step's Python.
 func useNewestThatFits(in tooling.Incident, name string) *ledger.Repair {
 	all, python := toolSeries[name], in.Receipt.Toolchains["python"]
-	if minor := releases.Number(python); python != "" && len(all) > 0 && minor < all[len(all)-1].python {
-		for _, s := range slices.Backward(all) {
-			if s.python <= minor {
-				return in.Use(name, s.version)
-			}
-		}
+	if version := lastSeriesFor(name, python); python != "" && version != "" && version != all[len(all)-1].version {
+		return in.Use(name, version)
 	}
 	return tooling.UseNewest(name)(in)
 }
