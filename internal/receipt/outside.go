@@ -34,12 +34,16 @@ func (t *Taker) Inspect(ctx context.Context, servers bool) (changes []ledger.Cha
 }
 
 // listed says when the last listing was made, and since when nobody else is known to have been in the workspace.
-type listed struct{ began, ended, undisturbed time.Time }
+type listed struct {
+	began, ended, undisturbed time.Time
+	// private is set in a fork, which nobody else knows of.
+	private bool
+}
 
 // stillHolds reports whether another listing would add next to nothing. A listing misses what is
 // written behind it while it is made, and this one may be no older than that span is long.
 func (l listed) stillHolds() bool {
-	return !l.undisturbed.IsZero() && l.undisturbed.Before(l.began) && time.Since(l.ended) < l.ended.Sub(l.began)
+	return !l.undisturbed.IsZero() && l.undisturbed.Before(l.began) && (l.private || time.Since(l.ended) < l.ended.Sub(l.began))
 }
 
 // Undisturbed tells the next Inspect that no person or program has had the workspace since a time.

@@ -58,10 +58,12 @@ func (t *Taker) checkoutScope() scope {
 func writableScope() scope { return scope{sandbox.Root, sandbox.Home, "/tmp", sandbox.Dependencies} }
 
 // Files may vanish or be closed to find, which says so with status 1. The empty record ends the listing.
-// One byte then says whether a process that prelude.sh marked is alive.
-const surveyScript = `find "$@" -printf '%y %m %i %s %T@ %C@ %p\0' 2>/dev/null
+const listScript = `find "$@" -printf '%y %m %i %s %T@ %C@ %p\0' 2>/dev/null
 [ $? -le 1 ] || exit
-printf '\0'
+printf '\0'`
+
+// After the listing, one byte says whether a process that prelude.sh marked is alive.
+const surveyScript = listScript + `
 grep -qs '^Max resident set  *4503599627264 ' /proc/[0-9]*/limits && printf + || printf -
 exec tar -c -C / --ignore-failed-read --hard-dereference --no-recursion --null --verbatim-files-from --no-unquote -T -`
 

@@ -2,6 +2,7 @@ package receipt
 
 import (
 	"archive/tar"
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,8 @@ type Update struct {
 // It returns what CopyIn does.
 func (u *Update) Apply(ctx context.Context, set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs) (*Taker, *ledger.Checkout, error) {
 	// The scope is that of a receipt, with the folders themselves.
-	where := newTaker(set, ws, blobs, u.Root, u.New.sources).checkoutScope()
+	t := newTaker(set, ws, blobs, u.Root, u.New.sources)
+	where := t.checkoutScope()
 	where = slices.Concat(scope{u.Root, "-mindepth", "1", "("}, where[4:len(where)-3], scope{"-true", ")"})
 	found, err := (&Taker{ws: ws}).survey(ctx, where, nil)
 	if err != nil {
@@ -60,7 +62,8 @@ func (u *Update) Apply(ctx context.Context, set *tooling.Set, ws sandbox.Workspa
 	}
 	_, hadHistory := fork[".git"]
 	outdated := u.outdated(fork)
-	sent, err := u.send(ctx, set, ws, leftovers, outdated, !u.SameCommit && hadHistory)
+	t.listed = listed{began: time.Now(), private: true}
+	sent, err := u.send(ctx, t, leftovers, outdated, !u.SameCommit && hadHistory)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -77,10 +80,7 @@ func (u *Update) Apply(ctx context.Context, set *tooling.Set, ws sandbox.Workspa
 	if err != nil {
 		return nil, nil, err
 	}
-	t := newTaker(set, ws, blobs, u.Root, s)
-	if t.last, err = t.survey(ctx, t.checkoutScope(), nil); err != nil {
-		return nil, nil, err
-	}
+	t.sources = s
 	for name, source := range s.files {
 		source.seen = t.last[t.root+"/"+name]
 	}
@@ -189,8 +189,8 @@ func (u *Update) leftovers(set *tooling.Set, fork listing) (names []string, err 
 	return names, nil
 }
 
-// send makes the changes in one Exec, and returns the sources that it wrote.
-func (u *Update) send(ctx context.Context, set *tooling.Set, ws sandbox.Workspace, leftovers []string, outdated map[string]bool, history bool) (*sources, error) {
+// send makes the changes and the Taker's first listing in one Exec, and returns the sources that it wrote.
+func (u *Update) send(ctx context.Context, t *Taker, leftovers []string, outdated map[string]bool, history bool) (*sources, error) {
 	source, sourceDone := piped(func(w io.Writer) error {
 		if history {
 			return u.WriteTar(ctx, w)
@@ -205,17 +205,26 @@ func (u *Update) send(ctx context.Context, set *tooling.Set, ws sandbox.Workspac
 	var sent *sources
 	var unread error
 	archive, archiveDone := piped(func(w io.Writer) error {
-		sent, unread = hashArchive(set, io.TeeReader(chosen, w))
+		sent, unread = hashArchive(t.set, io.TeeReader(chosen, w))
 		return unread
 	})
 	list, since := strings.Join(append(leftovers, ""), "\x00"), u.since()
-	err := sandbox.Run(ctx, ws, sandbox.Command{
-		Argv: []string{
-			"/bin/bash", "--norc", "-c", script("update.sh"), "bash",
-			strconv.Itoa(len(list)), fmt.Sprintf("%d.%09d", since.Unix(), since.Nanosecond()), sandbox.State, unix(u.Reset),
-		},
-		Dir: u.Root, Stdin: io.MultiReader(strings.NewReader(list), archive),
+	output, outputDone := piped(func(w io.Writer) error {
+		return sandbox.Run(ctx, t.ws, sandbox.Command{
+			Argv: append([]string{
+				"/bin/bash", "--norc", "-c", script("update.sh"), "bash",
+				strconv.Itoa(len(list)), fmt.Sprintf("%d.%09d", since.Unix(), since.Nanosecond()), sandbox.State, unix(u.Reset),
+				"/usr/bin/env", "PATH=/usr/bin:/bin", "LC_ALL=C", "/bin/sh", "-c", listScript, "sh",
+			}, t.checkoutScope()...),
+			Dir: u.Root, Stdin: io.MultiReader(strings.NewReader(list), archive), Stdout: w,
+		})
 	})
+	reader := bufio.NewReaderSize(output, 256<<10)
+	now, err := readListing(reader)
+	if t.last = now; err == nil {
+		_, err = io.Copy(io.Discard, reader)
+	}
+	outputDone()
 	if archiveDone(); unread != nil && (err == nil || !errors.Is(unread, io.ErrClosedPipe)) {
 		err = unread
 	}

@@ -38,7 +38,9 @@ func (c Catalog) Activate(ctx context.Context, ws sandbox.Workspace, installed [
 func (c Catalog) Claim(ctx context.Context, ws sandbox.Workspace, installed []ledger.Installation) (map[string]string, error) {
 	call := []string{"claim"}
 	for _, t := range c.set().Toolchains {
-		call = lists.AppendNew(call, t.OwnOutputs)
+		if t.OwnOutputs != "" {
+			call = lists.AppendNew(call, strings.TrimSpace(shell.Line(append([]string{"has_any"}, t.Caches...)...))+" || continue\n"+t.OwnOutputs)
+		}
 	}
 	return c.activate(ctx, ws, installed, shell.Line(call...))
 }

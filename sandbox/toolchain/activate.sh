@@ -43,9 +43,15 @@ put_line() {
 }
 
 identify() {
-	mkdir -p .sag
-	[ -s .sag/id ] || echo "$$-$RANDOM$RANDOM-$(date +%s%N)" >.sag/id
+	[ -d .sag ] || mkdir .sag
+	[ -s .sag/id ] || echo "$$-$RANDOM$RANDOM-${EPOCHREALTIME//[^0-9]/}" >.sag/id
 	me=$(<.sag/id)
+}
+
+has_any() {
+	local name
+	for name; do [ ! -e "$name" ] || return 0; done
+	return 1
 }
 
 # claim takes the dependency cache over from the workspace that had it last. Its arguments print the

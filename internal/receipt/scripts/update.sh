@@ -1,7 +1,9 @@
 # Brings a fork's checkout, the current folder, up to date. Standard input has the names to delete, and then an archive.
-# Arguments: the length of those names, since when the steps ran that will run again, SAG's folder, the ecosystems' script.
+# Arguments: the length of those names, since when the steps ran that will run again, SAG's folder, the ecosystems' script,
+# and a command that has the standard output to itself, and runs last.
 set -e -o pipefail
 shopt -s nullglob
+exec 3>&1 >&2
 export since=$2
 remove='rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwX -- "$@" 2>/dev/null; rm -rf -- "$@"; }'
 head -c "$1" | xargs -0 -r sh -c "$remove" sh
@@ -18,5 +20,5 @@ done
 sh -c "$remove" sh "${new[@]}"
 
 set +e +o pipefail
-eval "$4"
-exit 0
+(eval "$4") 3>&-
+exec "${@:5}" >&3 3>&-
