@@ -25,6 +25,8 @@ type Fork struct {
 	Change tooling.Change
 	// Offline is set if the workspaces have no network.
 	Offline bool
+	// NoServices is set if no part has a service.
+	NoServices bool
 	// Select has the tests to run, if not all are.
 	Select []tooling.Selected
 }

@@ -71,6 +71,9 @@ type Spec struct {
 	HostNetwork bool `json:"host_network,omitempty"`
 	// Network says what the workspace reaches from a network of its own.
 	Network NetworkMode `json:"network,omitempty"`
+	// NoServices promises that no service will be started. With NetworkNone, a driver may then give the
+	// workspace only a loopback, which is cheaper; Settings.Refused is not told of its connections.
+	NoServices bool `json:"no_services,omitempty"`
 	// RemoteHost is the host of the project's git remote, which stays open like Settings.AllowHosts.
 	RemoteHost string `json:"remote_host,omitempty"`
 	// Labels are kept with the workspace and returned by List.

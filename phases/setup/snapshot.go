@@ -88,7 +88,7 @@ func (s *Session) forkPart(ctx context.Context, part string) error {
 	if err != nil {
 		return err
 	}
-	spec.Name = ""
+	spec.Name, spec.NoServices = "", s.fork.NoServices
 	ws, discard, err := s.config.forkOf(ctx, s.driver, s.fork.Origin(part), spec)
 	if err == nil {
 		s.ws, s.created, s.discardFork = ws, true, discard
@@ -194,7 +194,7 @@ func (snap *snapshot) read(ctx context.Context, set *tooling.Set, part *ci.Evide
 	if err != nil {
 		return nil, err
 	}
-	ws, discard, err := snap.config.forkOf(ctx, snap.driver, part, sandbox.Spec{Network: sandbox.NetworkNone})
+	ws, discard, err := snap.config.forkOf(ctx, snap.driver, part, sandbox.Spec{Network: sandbox.NetworkNone, NoServices: true})
 	if err != nil {
 		return nil, err
 	}

@@ -108,6 +108,8 @@ func (c Config) openTest(ctx context.Context, request TestRequest) (*Session, er
 			return nil, errors.Join(err, source.Close())
 		}
 	}
+	fork.NoServices = !slices.ContainsFunc(plans, func(plan ledger.Plan) bool { return len(plan.Services) > 0 }) &&
+		!slices.ContainsFunc(snap.EachPart(), func(part *ci.Evidence) bool { return len(part.Needs().Services) > 0 })
 	s := &Session{config: c, source: source, driver: snap.driver, fork: fork, request: Request{Remove: true, Labels: request.Labels}}
 	return s.openWith(ctx, opening{
 		workspace: func(ctx context.Context) error {

@@ -154,6 +154,9 @@ func (w *workspace) create(ctx context.Context, name string, layers stack, top n
 	if !w.info.HostNetwork {
 		config.Hostname = "sag"
 	}
+	if w.loopbackOnly() { // Java looks its own host name up, and the engine lists it only with an address.
+		host.ExtraHosts = []string{config.Hostname + ":127.0.0.1"}
+	}
 	if layers == nil {
 		host.Mounts = []mount.Mount{{Type: mount.TypeVolume, Target: sandbox.Root}, {Type: mount.TypeVolume, Target: sandbox.Home}, plainCache(w.info.Cache)}
 	} else {

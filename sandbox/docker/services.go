@@ -47,6 +47,9 @@ func (w *workspace) StartService(ctx context.Context, service ledger.Service) er
 }
 
 func (w *workspace) startService(ctx context.Context, service ledger.Service) error {
+	if w.loopbackOnly() {
+		return errors.New("the workspace was made without services")
+	}
 	volumes, recipe, err := guest.ReadService(service)
 	if err != nil {
 		return err

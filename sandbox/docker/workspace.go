@@ -57,7 +57,7 @@ func (w *workspace) open(ctx context.Context, running bool) error {
 		}
 	}
 	var group errgroup.Group
-	if !w.info.HostNetwork {
+	if !w.info.HostNetwork && !w.loopbackOnly() {
 		group.Go(func() error { return w.startFirewall(ctx, w.container) })
 	}
 	group.Go(func() error {
@@ -126,8 +126,15 @@ func (w *workspace) template(ctx context.Context, argv []string) (*container.Con
 func (w *workspace) network(ctx context.Context) (container.NetworkMode, error) {
 	if w.info.HostNetwork {
 		return network.NetworkHost, nil
+	} else if w.loopbackOnly() {
+		return network.NetworkNone, nil
 	}
 	return container.NetworkMode(w.id), w.ownNetwork(ctx)
+}
+
+// loopbackOnly reports whether the workspace has nothing to reach, and so needs neither a network nor a firewall.
+func (w *workspace) loopbackOnly() bool {
+	return w.info.NoServices && w.info.Network == sandbox.NetworkNone && !w.info.HostNetwork
 }
 
 // ownNetwork makes the network named w.id unless it exists. It picks a small subnet itself:

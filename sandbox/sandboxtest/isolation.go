@@ -91,3 +91,16 @@ done`, port), "")
 	_, want := s.exec(network)
 	s.reopened().expect(network, want)
 }
+
+// loopbackOnly checks a workspace that has neither a network nor services.
+func loopbackOnly(s suite) {
+	if s.options.HostNetwork {
+		return
+	}
+	spec := s.spec()
+	spec.Network, spec.NoServices = sandbox.NetworkNone, true
+	s = s.in(s.create(spec))
+	ownNetwork(s)
+	s.expect(script(`perl -MIO::Socket::INET -e '$server = IO::Socket::INET->new(Listen => 1, LocalAddr => "127.0.0.1") or die;
+IO::Socket::INET->new("localhost:" . $server->sockport) or die'`), "")
+}

@@ -56,7 +56,7 @@ type check struct {
 }
 
 // inOwn has the checks that mostly wait for workspaces of their own. They run beside the others.
-var inOwn = []check{{"Lifecycle", lifecycle}, {"Caches", caches}, {"Memory", memory}, {"Snapshots", snapshots}}
+var inOwn = []check{{"Lifecycle", lifecycle}, {"Caches", caches}, {"Memory", memory}, {"Snapshots", snapshots}, {"LoopbackOnly", loopbackOnly}}
 
 var inShared = []check{
 	{"ExitStatus", exitStatus},
