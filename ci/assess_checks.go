@@ -108,7 +108,7 @@ func (c *checks) actorChanges(e *Evidence) {
 	}
 	maps.DeleteFunc(ever, func(path string, _ ledger.ChangeKind) bool { return counted[path] != "" })
 	if len(ever) > 0 {
-		c.note("actor_changes_undone", sequence, "An Actor changed files, and the deciding steps ran without those changes: %s",
+		c.note("actor_changes_undone", sequence, "Files were changed during the run, and the steps that count ran without those changes: %s",
 			some(slices.Sorted(maps.Keys(ever))))
 	}
 }

@@ -131,16 +131,7 @@ func (e *Evidence) checkBlobs(r *Receipt) error {
 }
 
 // quote returns the start of a command, on one line, between backquotes.
-func quote(command string) string {
-	first, _, more := strings.Cut(strings.TrimSpace(command), "\n")
-	if runes := []rune(first); len(runes) > 80 {
-		first, more = string(runes[:80]), true
-	}
-	if more {
-		first += " …"
-	}
-	return "`" + first + "`"
-}
+func quote(command string) string { return "`" + text.FirstLine(command, 80) + "`" }
 
 // sentence formats text that ends in exactly one full stop.
 func sentence(format string, args ...any) string {

@@ -67,6 +67,8 @@ type RunStarted struct {
 	Repository Repository `json:"repository"`
 	Workspace  string     `json:"workspace,omitempty"`
 	Driver     string     `json:"driver,omitempty"`
+	// Keeps is set if the workspaces are to outlast the run.
+	Keeps bool `json:"keeps,omitempty"`
 	// Actor is "auto", "planner", "model" or an embedder's name; Model is the acting model, if any.
 	Actor    string `json:"actor,omitempty"`
 	Model    string `json:"model,omitempty"`

@@ -40,7 +40,7 @@ type Outcome struct {
 	NotATest bool `json:"not_a_test,omitempty"`
 	// ExpectedFailure marks a test that failed as it was declared to. Its status is the one that its runner counts it under.
 	ExpectedFailure bool `json:"expected_failure,omitempty"`
-	// File is relative to the checkout. Line is the test's own, or where the runner gives none, that of its failure.
+	// File is relative to the checkout. Line is where in it a red test failed, if the runner says so, and else the test's own.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
 	// Selector is the name by which the runner, started in Module, selects the test, such as pytest's node ID.

@@ -74,7 +74,7 @@ func (r *Run) takeTurn(call Call, summary string, do func() (Result, error)) (Re
 	// Recording it gives it its number.
 	called := &ledger.ToolCall{
 		Actor: cmp.Or(call.Actor, "caller"), ID: call.ID, Tool: call.Tool,
-		Arguments: call.Arguments, Summary: text.Clip(text.Line(summary), 200), Planned: call.Planned,
+		Arguments: call.Arguments, Summary: text.Line(text.FirstLine(summary, 198)), Planned: call.Planned,
 	}
 	if err := r.Record(called); err != nil {
 		return Result{}, err

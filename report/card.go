@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -10,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
-	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/report/internal/view"
 	"github.com/sag/sag/resultcard"
@@ -20,24 +18,27 @@ var toneStyles = map[resultcard.Tone]style{resultcard.Good: green, resultcard.Ca
 
 var verdictMarks = map[ci.Verdict]string{ci.Success: "✓", ci.Partial: "!", ci.Failed: "✗"}
 
-// mostShown is how many errors, red tests or details a terminal card lists.
-const mostShown = 8
-
-// Card writes a card for a terminal: the seven rows and, unless the run succeeded, why not, the
-// first real error and what to try next.
+// Card writes a card for a terminal: the seven rows and, unless the run succeeded, the cause before
+// them and what to try next after them.
 func Card(w io.Writer, card resultcard.Card) error {
-	c := consoleOf(w)
+	c := ConsoleOf(w)
 	var b strings.Builder
 	verdict := c.paint(bold+";"+toneStyles[resultcard.ToneOf(string(card.Verdict))], verdictMarks[card.Verdict]+" "+string(card.Verdict))
 	title := strings.TrimSuffix(card.Repository.Title()+" @ "+view.Revision(card.Repository), " @ ")
 	b.WriteString("\n")
 	c.hang(&b, verdict+"  ", bold, text.Line(title+" · "+resultcard.TestWords(card.Tests, card.TestsLowerBound)+card.Scope()))
+	if card.Verdict != ci.Success {
+		c.cause(&b, card)
+	}
 	b.WriteString("\n")
 	for _, row := range card.Rows {
 		c.row(&b, card, row)
 	}
 	c.change(&b, card.Change)
-	c.diagnosis(&b, card)
+	if card.Verdict != ci.Success {
+		c.blockers(&b, card)
+		c.advice(&b, card.Next)
+	}
 	if card.Seal != "" {
 		b.WriteString("\n  " + c.paint(dim, "seal "+text.Line(card.Seal)) + "\n")
 	}
@@ -70,45 +71,44 @@ func (c Console) row(b *strings.Builder, card resultcard.Card, row resultcard.Ro
 	}
 }
 
-func (c Console) diagnosis(b *strings.Builder, card resultcard.Card) {
-	if card.Verdict == ci.Success {
-		return
-	}
-	heading := func(words string) { b.WriteString("\n  " + c.paint(bold, words) + "\n") }
-	// A blocker that a row has stated is not repeated.
+func (c Console) heading(b *strings.Builder, words string) {
+	b.WriteString("\n  " + c.paint(bold, words) + "\n")
+}
+
+// blockers writes what keeps a run from success, and no row has stated.
+func (c Console) blockers(b *strings.Builder, card resultcard.Card) {
 	blockers := slices.DeleteFunc(slices.Clone(card.Blockers), func(blocker string) bool {
 		return slices.ContainsFunc(card.Rows, func(row resultcard.Row) bool { return slices.Contains(row.Details, text.Line(blocker)) })
 	})
 	if len(blockers) > 0 {
-		heading("Why not success")
-		for _, blocker := range blockers {
-			c.hang(b, "    ", plain, text.Clip(text.Line(blocker), 1000))
+		c.heading(b, "Why not success")
+	}
+	for _, blocker := range blockers {
+		c.hang(b, "    ", plain, text.Clip(text.Line(blocker), 1000))
+	}
+}
+
+// advice writes what to try. Each of SAG's commands has a line of its own, which is never wrapped, so that it can be copied.
+func (c Console) advice(b *strings.Builder, next string) {
+	c.heading(b, "Try next")
+	words := ""
+	flush := func() {
+		if words = strings.TrimLeft(text.Line(words), ".,; "); words != "" {
+			c.hang(b, "    ", plain, words)
+		}
+		words = ""
+	}
+	for i, span := range view.Spans(strings.ReplaceAll(text.Terminal(next), "\n", " ")) {
+		if i%2 == 0 {
+			words += span
+		} else if arguments, ours := strings.CutPrefix(span, "sag "); ours && !slices.Contains([]string{"shell", "inspect"}, arguments) { // Older records name these bare.
+			flush()
+			b.WriteString("      " + c.paint(cyan, cmp.Or(c.Program, "sag")+" "+arguments) + "\n")
+		} else {
+			words += "`" + span + "`"
 		}
 	}
-	if len(card.Errors) > 0 {
-		heading("First error")
-		for _, line := range card.Errors[:min(len(card.Errors), mostShown)] {
-			c.hang(b, "    ", red, text.Clip(text.Line(line), 400))
-		}
-	}
-	if len(card.Red) > 0 {
-		heading("Red tests")
-		shown := card.Red[:min(len(card.Red), mostShown)]
-		for _, test := range shown {
-			c.hang(b, "    "+c.paint(red, "✗ "), plain, text.Clip(text.Line(view.TestName(test)), 200))
-			if message, _, _ := strings.Cut(strings.TrimSpace(test.Message), "\n"); message != "" {
-				c.hang(b, "      ", dim, text.Clip(text.Line(message), 200))
-			}
-		}
-		if more := card.Tests.Red() - len(shown); more > 0 {
-			fmt.Fprintf(b, "    and %s more\n", text.Number(more))
-		}
-	}
-	heading("Try next")
-	if card.Next != "" {
-		c.hang(b, "    ", plain, text.Line(card.Next))
-	}
-	b.WriteString("    " + c.paint(cyan, "sag inspect "+shell.Quote(text.Line(cmp.Or(nearby(card.Record), card.RunID)))) + "\n")
+	flush()
 }
 
 // nearby returns a path relative to the current folder, if it lies inside it.

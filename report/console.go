@@ -18,10 +18,12 @@ type Console struct {
 	Color bool
 	// Live allows a line to be redrawn.
 	Live bool
+	// Program is how the reader starts sag, in the commands that a card suggests. Empty means "sag".
+	Program string
 }
 
-// consoleOf finds out what w can show. It honours NO_COLOR and TERM=dumb.
-func consoleOf(w io.Writer) Console {
+// ConsoleOf finds out what w can show. It honours NO_COLOR and TERM=dumb.
+func ConsoleOf(w io.Writer) Console {
 	if c, ok := w.(Console); ok {
 		return c
 	}

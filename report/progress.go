@@ -25,7 +25,7 @@ func (s *Stream) animate(w io.Writer) (stop func()) {
 			case <-quit:
 				return
 			case <-ticker.C:
-				s.draw(consoleOf(w).Width, frame)
+				s.draw(ConsoleOf(w).Width, frame)
 			}
 		}
 	})

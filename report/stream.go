@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -42,6 +43,8 @@ type lane struct {
 	// command is the one that has been running since that time.
 	command *ledger.CommandStarted
 	since   time.Time
+	// failed says of each step that has run in this pass whether it failed the last time.
+	failed map[string]bool
 }
 
 // label returns words with the name of the lane's part before them.
@@ -50,7 +53,7 @@ func (l *lane) label(words string) string { return view.InPart(l.part, words) }
 func (s *Stream) laneOf(part string) *lane {
 	i := slices.IndexFunc(s.lanes, func(l *lane) bool { return l.part == part })
 	if i < 0 {
-		i, s.lanes = len(s.lanes), append(s.lanes, &lane{part: part, run: trajectory.Trajectory{Detail: trajectory.Totals}})
+		i, s.lanes = len(s.lanes), append(s.lanes, &lane{part: part, failed: map[string]bool{}, run: trajectory.Trajectory{Detail: trajectory.Totals}})
 	}
 	return s.lanes[i]
 }
@@ -58,7 +61,7 @@ func (s *Stream) laneOf(part string) *lane {
 // NewStream returns a Stream that writes to w. It reads the output of running commands in
 // recordDir. Close it before anything else is written to w.
 func NewStream(w io.Writer, recordDir string) *Stream {
-	s := &Stream{dir: recordDir, console: consoleOf(w), call: 20, result: 25, stop: func() {}}
+	s := &Stream{dir: recordDir, console: ConsoleOf(w), call: 20, result: 25, stop: func() {}}
 	if s.console.Live {
 		s.stop = s.animate(w)
 	}
@@ -94,7 +97,9 @@ func (s *Stream) Add(e ledger.Event) {
 	case *ledger.CommandStarted:
 		l.command, l.since = p, e.Timestamp
 	case *ledger.Receipt:
-		l.command = nil
+		if l.command = nil; p.Step != "" {
+			l.failed[p.Step] = !p.Passed() || len(p.Red) > 0
+		}
 	case *ledger.PhaseEntered:
 		// The phases of parts that run side by side would only be noise.
 		if l.part == "" {
@@ -111,6 +116,7 @@ func (s *Stream) Add(e ledger.Event) {
 			s.say(l, "  ! ", yellow, p.Text)
 		}
 	case *ledger.PassStarted:
+		clear(l.failed)
 		s.say(l, "↻ ", yellow, "new pass: "+p.Reason)
 	case *ledger.RunResumed:
 		s.say(l, "↻ ", yellow, "resumed")
@@ -139,15 +145,19 @@ func (s *Stream) Close() {
 }
 
 func (s *Stream) gate(l *lane, g *ledger.GateGraded) {
-	if g.Grade == ledger.GradeAdvanced {
-		if l.part == "" {
-			s.say(l, "✓ ", green, string(g.Phase)+" advanced")
+	switch {
+	case g.Grade != ledger.GradeAdvanced:
+		s.say(l, "✗ ", red, string(g.Phase)+" "+string(g.Grade))
+		for _, missing := range g.Missing {
+			s.say(l, "  ", dim, missing)
 		}
-		return
-	}
-	s.say(l, "✗ ", red, string(g.Phase)+" "+string(g.Grade))
-	for _, missing := range g.Missing {
-		s.say(l, "  ", dim, missing)
+	case l.part != "":
+	case g.Phase == ledger.PhaseTest && slices.Contains(slices.Collect(maps.Values(l.failed)), true):
+		s.say(l, "✗ ", red, "test failed")
+	case g.Phase == ledger.PhaseBuild && len(l.run.Spans) > 0 && l.run.Spans[len(l.run.Spans)-1].Turns == 0:
+		s.say(l, "  ", dim, "no step of its own")
+	default:
+		s.say(l, "✓ ", green, string(g.Phase)+" done")
 	}
 }
 
@@ -184,7 +194,7 @@ func (s *Stream) print(lines string) {
 // be cut, they widen when they must.
 func (s *Stream) line(turn *trajectory.Turn, result string, st style, took string) string {
 	c := s.console
-	call, result := text.Clip(text.Line(view.InPart(turn.Part, turn.Call)), 200), text.Clip(text.Line(result), 200)
+	call, result := text.Clip(text.Line(view.InPart(turn.Part, turn.Call)), 72), text.Clip(text.Line(result), 200)
 	head := c.column(dim, fmt.Sprintf("#%d", turn.Number), 4) + " "
 	gap := "   "
 	if c.Width == 0 || c.Width >= 64 {

@@ -12,9 +12,9 @@ import (
 	"github.com/sag/sag/resultcard"
 )
 
-// Tests writes a line for each test, and under a red one the first line of its message.
+// Tests writes a line for each test, and under a red one where and why it failed.
 func Tests(w io.Writer, tests []ci.Test) error {
-	c := consoleOf(w)
+	c := ConsoleOf(w)
 	out := bufio.NewWriter(c)
 	if len(tests) == 0 {
 		fmt.Fprintln(out, "No tests were counted.")
@@ -34,8 +34,10 @@ func Tests(w io.Writer, tests []ci.Test) error {
 			name += " (" + text.Plural(test.Runs, "run") + ")"
 		}
 		fmt.Fprintln(out, c.column(toneStyles[resultcard.ToneOf(status)], status, 9)+text.Line(name))
-		if message, _, _ := strings.Cut(strings.TrimSpace(test.Message), "\n"); message != "" && test.Status.Red() {
-			fmt.Fprintln(out, strings.Repeat(" ", 11)+c.paint(dim, text.Clip(text.Line(message), 200)))
+		if test.Status.Red() {
+			var why strings.Builder
+			c.excerpt(&why, strings.Repeat(" ", 11), dim, view.Failure(test.Outcome), mostLines)
+			fmt.Fprint(out, why.String())
 		}
 	}
 	return out.Flush()

@@ -16,7 +16,7 @@ import (
 
 // Table writes one line for each turn and, under them, the totals.
 func Table(w io.Writer, t *trajectory.Trajectory) error {
-	c := consoleOf(w)
+	c := ConsoleOf(w)
 	billed := t.Model.Requests+t.Advisor.Requests > 0
 	head, room := "#\tPHASE\tACTOR\tTOOL\tCALL\tRESULT\tTIME", 200
 	if billed {
@@ -68,7 +68,7 @@ func Overview(w io.Writer, dir string, t *trajectory.Trajectory) error {
 	for _, turn := range slices.Backward(t.Turns) {
 		if !turn.OK {
 			fmt.Fprint(w, "\nThe last turn that did not succeed:\n\n")
-			return Turns(w, dir, turn)
+			return TurnsWhere(w, dir, func(other trajectory.Turn) bool { return other.Number == turn.Number })
 		}
 	}
 	return nil
@@ -76,13 +76,25 @@ func Overview(w io.Writer, dir string, t *trajectory.Trajectory) error {
 
 // Turns writes everything that is known of some turns of the record in dir, folded at detail Full.
 func Turns(w io.Writer, dir string, turns ...trajectory.Turn) error {
-	c := consoleOf(w)
+	c := ConsoleOf(w)
 	for i := range turns {
 		if _, err := io.WriteString(c, c.turn(dir, &turns[i])); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// TurnsWhere reads the record in dir, and writes the chosen turns as Turns does.
+func TurnsWhere(w io.Writer, dir string, chosen func(trajectory.Turn) bool) error {
+	c := ConsoleOf(w)
+	_, err := trajectory.Each(dir, trajectory.Full, func(turn trajectory.Turn) error {
+		if !chosen(turn) {
+			return nil
+		}
+		return Turns(c, dir, turn)
+	})
+	return err
 }
 
 func (c Console) turn(dir string, turn *trajectory.Turn) string {

@@ -5,6 +5,7 @@
 package resultcard
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sag/sag/ci"
@@ -37,7 +38,7 @@ type Card struct {
 	// Blockers has one sentence for each thing that keeps the verdict from success.
 	Blockers []string `json:"blockers,omitempty"`
 	// Errors are the first lines that name a cause in the output of the step that failed,
-	// unless red tests are the cause.
+	// unless its red tests say where and why they failed.
 	Errors []string `json:"errors,omitempty"`
 	// Red lists the first red tests.
 	Red []ledger.Outcome `json:"red_tests,omitempty"`
@@ -45,7 +46,7 @@ type Card struct {
 	Replay *ci.Replay `json:"replay,omitempty"`
 	// Change compares a run of "sag test" with the snapshot that it started from.
 	Change *ci.Change `json:"change,omitempty"`
-	// Next is what a user might try, in a sentence.
+	// Next is what a user might try, in sentences.
 	Next string `json:"next,omitempty"`
 
 	RunID      string            `json:"run_id"`
@@ -128,23 +129,7 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 	c.TestRuns, c.Parts, c.NotRun = a.Runs, parts(e, &a), notRun(e, &a)
 	c.TokensIn, c.TokensOut = tokens(t.Model)
 	c.AdvisorTokensIn, c.AdvisorTokensOut = tokens(t.Advisor)
-	// Of each part only the first step that is not complete can be the cause.
-	examined := map[string]bool{}
-	for _, step := range a.Steps {
-		if step.State != ci.StepComplete && !examined[step.Part] && c.Errors == nil {
-			if examined[step.Part] = true; step.State == ci.StepFailed && len(step.Receipt.Red) == 0 {
-				c.Errors = step.Receipt.Errors
-			}
-		}
-	}
-	if e.End != nil {
-		c.Next = e.End.Next
-	}
-	// They are recorded with the first part, whichever met them.
-	if refusals := e.EachPart()[0].Refusals; len(refusals) > 0 && a.Verdict != ci.Success {
-		// The last ones are nearest to the failure. A line to copy comes last, with nothing after it.
-		c.Next = strings.TrimSpace(c.Next + " " + strings.Join(refusals[max(0, len(refusals)-3):], " "))
-	}
+	c.Errors, c.Next = firstErrors(&a), advice(e, &a)
 	c.Rows = []Row{c.commandRow(), c.officialRow(), c.unconfirmedRow(), c.runRow(), c.summaryRow(), c.coverageRow(e), c.reportRow()}
 	for i := range c.Rows {
 		row := &c.Rows[i]
@@ -154,6 +139,27 @@ func New(e *ci.Evidence, t *trajectory.Trajectory) Card {
 		}
 	}
 	return c
+}
+
+func firstErrors(a *ci.Assessment) []string {
+	// Of each part only the first step that is not complete can be the cause.
+	examined := map[string]bool{}
+	for _, step := range a.Steps {
+		r := step.Receipt
+		if examined[step.Part] || step.State == ci.StepComplete && (r == nil || len(r.Red) == 0) {
+			continue
+		}
+		if examined[step.Part] = true; r == nil || len(r.Errors) == 0 || step.State != ci.StepFailed && len(r.Red) == 0 {
+			continue
+		}
+		first := strings.TrimSpace(r.Errors[0])
+		if !slices.ContainsFunc(r.Red, func(o ledger.Outcome) bool {
+			return o.Message != "" && (o.File != "" || strings.Contains(o.Message, "\n") || strings.Contains(o.Message, first))
+		}) {
+			return r.Errors
+		}
+	}
+	return nil
 }
 
 func tokens(bill trajectory.Bill) (in, out *int) {
@@ -178,7 +184,9 @@ const VerdictFileName = "verdict.json"
 
 // A VerdictFile is the four dimensions beside the verdict. It says nothing of where the record lies.
 type VerdictFile struct {
-	Verdict    ci.Verdict     `json:"verdict"`
+	Verdict ci.Verdict `json:"verdict"`
+	// The dimensions stand at the top too, where readers of the Python SAG's file look for them.
+	measurements
 	Dimensions Dimensions     `json:"dimensions"`
 	Tests      *ledger.Counts `json:"tests"`
 	Blockers   []string       `json:"blockers,omitempty"`
@@ -186,7 +194,9 @@ type VerdictFile struct {
 	Seal       string         `json:"seal,omitempty"`
 }
 
+type measurements = Dimensions
+
 // VerdictFile returns the value that is written as verdict.json.
 func (c Card) VerdictFile() VerdictFile {
-	return VerdictFile{Verdict: c.Verdict, Dimensions: c.Dimensions, Tests: c.Tests, Blockers: c.Blockers, RunID: c.RunID, Seal: c.Seal}
+	return VerdictFile{Verdict: c.Verdict, measurements: c.Dimensions, Dimensions: c.Dimensions, Tests: c.Tests, Blockers: c.Blockers, RunID: c.RunID, Seal: c.Seal}
 }

@@ -27,7 +27,7 @@ func (c *Card) changeWords() []string {
 	var reused []string
 	for _, step := range c.Assessment.Steps {
 		if step.Receipt != nil && step.Receipt.Reused {
-			reused = append(reused, text.Code(text.Clip(text.Line(step.Command), 60)))
+			reused = append(reused, text.Code(text.FirstLine(step.Command, 60)))
 		}
 	}
 	if reused != nil {

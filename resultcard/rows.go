@@ -80,7 +80,7 @@ func (c *Card) unconfirmedRow() Row {
 	if len(checks) > 0 {
 		r = row(r.Key, r.Label, "disclosed", text.Plural(len(checks), "thing")+" to know")
 	} else if c.Dimensions.CICommand.Status != Passed {
-		r.Headline, r.Tone = "nothing further", Neutral
+		r.Headline, r.Tone = "nothing besides what did not pass", Neutral
 	}
 	capping, sequence := 0, c.Dimensions.CICommand.Sequence
 	for _, check := range checks {
@@ -107,12 +107,16 @@ func (c *Card) runRow() Row {
 		headline += " (" + strings.Join(calls, ", ") + ")"
 	}
 	r := row(KeyRun, "Run", string(d.Status), headline+" · "+text.Seconds(d.Seconds))
+	if d.Status == ledger.EndCompleted && c.Verdict != ci.Success {
+		r.Headline, r.Tone = strings.Replace(r.Headline, string(d.Status), "ran to its end", 1), Neutral
+	}
+	step := c.Assessment.Next()
 	switch {
-	case d.Reason == "" || d.Status == ledger.EndInterrupted:
+	case d.Reason == "" || d.Status == ledger.EndInterrupted || step != nil && step.Problem == d.Reason:
 	case d.Status != ledger.EndCompleted:
 		r.Details = append(r.Details, d.Reason)
 	case c.Verdict != ci.Success && !slices.Contains(c.Blockers, d.Reason):
-		r.Details = append(r.Details, "The last Actor's words: "+d.Reason)
+		r.Details = append(r.Details, "Why it went no further: "+d.Reason)
 	}
 	if c.Replay != nil {
 		r.Details = append(append(r.Details, replayWords(c.Replay)), c.Replay.Differences[:min(len(c.Replay.Differences), 5)]...)
@@ -187,6 +191,9 @@ func TestWords(counts *ledger.Counts, lowerBound bool) string {
 	}
 	bound := atLeast(lowerBound)
 	words := bound + text.Number(counts.Passed) + " passed"
+	if lowerBound && counts.Passed == 0 {
+		words = "no pass seen"
+	}
 	if counts.Flaky > 0 {
 		words += " (" + text.Number(counts.Flaky) + " flaky)"
 	}

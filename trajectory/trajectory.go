@@ -7,7 +7,6 @@ package trajectory
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -114,21 +113,6 @@ type Turn struct {
 func Load(dir string, detail Detail) (*Trajectory, error) {
 	t := &Trajectory{Detail: detail, Spans: []Span{}, Turns: []Turn{}}
 	return t, ledger.Read(dir, t.Add)
-}
-
-// Follow hands over each turn of the record in dir as it ends, until the run does or each fails.
-func Follow(ctx context.Context, dir string, detail Detail, each func(Turn) error) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	t := &Trajectory{Detail: detail}
-	err := ledger.Follow(ctx, dir, t.Add, func(e ledger.Event) {
-		if result, ended := e.Payload.(*ledger.ToolResult); ended && t.Turn(result.Turn) != nil && ctx.Err() == nil {
-			if err := each(*t.Turn(result.Turn)); err != nil {
-				stop(err)
-			}
-		}
-	})
-	return cmp.Or(context.Cause(ctx), err)
 }
 
 // Add folds in the next event.

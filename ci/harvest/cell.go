@@ -59,7 +59,7 @@ func (j *job) conclude(set *tooling.Set, command string) {
 		}
 	}
 	if len(skipped) > 0 {
-		j.note("CI skipped %s, which the cell leaves out: %s.", text.Plural(len(skipped), "module"), text.Clip(strings.Join(skipped, ", "), 1000))
+		j.note("CI skipped %s, which the target leaves out: %s.", text.Plural(len(skipped), "module"), text.Clip(strings.Join(skipped, ", "), 1000))
 	}
 	broke := j.cell.Red > 0 || slices.ContainsFunc(log.steps, func(s *logStep) bool { return s.failed && len(s.builds) > 0 })
 	switch {
@@ -97,7 +97,7 @@ func (j *job) count(log *jobLog) {
 	switch {
 	case printed != nil && printed.Total() > counts.Total():
 		if counts.Total() > 0 {
-			j.note("The reports hold %d of the %d tests that the log counts, so the cell has counts and no names.", counts.Total(), printed.Total())
+			j.note("The reports hold %d of the %d tests that the log counts, so the target has counts and no names.", counts.Total(), printed.Total())
 		}
 		counts, j.cell.LowerBound = *printed, !complete
 	case counts.Total() > 0:

@@ -35,8 +35,9 @@ type junit struct {
 	// test is the open testcase; there is none if its depth is 0. outer has those that enclose it.
 	test  testcase
 	outer []testcase
-	// wantsText is set inside an element whose text is the test's message.
+	// wantsText is set inside an element whose text explains the test's outcome, and trace has its start.
 	wantsText bool
+	trace     string
 	rawClass  []byte
 	class     string
 }
@@ -116,7 +117,7 @@ func (j *junit) child(name, attributes []byte) {
 	}
 	if severity[status] > severity[j.test.Status] {
 		j.test.Status, j.test.Message = status, message(attribute(attributes, "message"))
-		j.wantsText = j.test.Message == ""
+		j.wantsText = j.test.Message == "" || status.Red()
 		j.test.ExpectedFailure = status == ledger.Skipped && attribute(attributes, "type") == "pytest.xfail"
 	}
 }
@@ -126,16 +127,19 @@ func (j *junit) text(raw []byte, escaped bool) {
 		return
 	}
 	raw = bytes.TrimSpace(raw)
-	if raw = raw[:min(len(raw), 4*maxMessage)]; escaped {
-		j.test.Message = message(unescape(raw))
+	if raw = raw[:min(len(raw), maxTrace)]; escaped {
+		j.trace = unescape(raw)
 	} else {
-		j.test.Message = message(legal(string(raw)))
+		j.trace = legal(string(raw))
 	}
-	j.wantsText = j.test.Message == ""
+	j.wantsText = j.trace == ""
 }
 
 func (j *junit) end(depth int) {
-	j.wantsText = false
+	if j.trace != "" {
+		explain(&j.test.Outcome, j.trace)
+	}
+	j.wantsText, j.trace = false, ""
 	if j.test.depth > 0 {
 		if depth == j.test.depth {
 			j.test.Flaky = j.test.Flaky && j.test.Status == ledger.Passed

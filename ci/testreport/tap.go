@@ -24,6 +24,8 @@ type TAPReader struct {
 	// indent is that of the last result, and red is set when one was since the last at the top level.
 	indent      int
 	red, inYAML bool
+	// explaining is set while the YAML under a result is that of the last outcome, which is red.
+	explaining bool
 }
 
 var (
@@ -41,7 +43,9 @@ func (t *TAPReader) Line(line []byte) {
 	case indent > 0 && string(text) == "---":
 		t.inYAML = true
 	case t.inYAML && indent > 0:
-		t.inYAML = string(text) != "..."
+		if t.inYAML = string(text) != "..."; t.inYAML && t.explaining {
+			t.diagnostic(text)
+		}
 	case string(text) == "}":
 		t.indent = indent
 	case bytes.HasPrefix(line, []byte("TAP version ")):
@@ -75,12 +79,21 @@ func (t *TAPReader) result(m []string, indent int) {
 	} else if failed {
 		o.Status = ledger.Failed
 	}
+	t.explaining = false
 	if parent := indent < t.indent || m[6] != ""; !parent || o.Status.Red() && !t.red && m[6] == "" {
-		t.outcomes = append(t.outcomes, o)
+		t.outcomes, t.explaining = append(t.outcomes, o), o.Status.Red()
 	}
 	t.indent, t.inYAML, t.red = indent, false, indent > 0 && (t.red || o.Status.Red())
 	if indent == 0 {
 		t.results++
+	}
+}
+
+// diagnostic adds a line of the YAML under a red result to its message, up to the stack.
+func (t *TAPReader) diagnostic(text []byte) {
+	o := &t.outcomes[len(t.outcomes)-1]
+	if t.explaining = len(o.Message) < maxMessage-4 && !bytes.HasPrefix(text, []byte("stack:")); t.explaining && !bytes.HasPrefix(text, []byte("duration_ms:")) {
+		o.Message = message(o.Message + "\n" + string(text[:min(len(text), maxMessage)]))
 	}
 }
 

@@ -17,7 +17,7 @@ const (
 	maxProduct = 16 * maxCells
 )
 
-var errMatrix = fmt.Errorf("its matrix has more than %d cells", maxCells)
+var errMatrix = fmt.Errorf("its matrix has more than %d entries", maxCells)
 
 // combinations expands a job's matrix. A job without one has a single empty combination, and a
 // matrix that another job computes has a single vague one.

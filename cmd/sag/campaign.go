@@ -111,8 +111,8 @@ func campaignFreezeCommand(a *app) *cobra.Command {
 	var config campaign.FreezeConfig
 	cmd := &cobra.Command{
 		Use:   "freeze LIST --out DIR",
-		Short: "Harvest and pin a campaign's commits, tasks, CI cells, limits and budgets",
-		Long: "Harvest and pin a campaign's commits, tasks, CI cells, limits and budgets, and say of each project whether it is\n" +
+		Short: "Harvest and pin a campaign's commits, tasks, CI jobs, limits and budgets",
+		Long: "Harvest and pin a campaign's commits, tasks, CI jobs, limits and budgets, and say of each project whether it is\n" +
 			"a candidate, admitted or ready. Harvesting needs GITHUB_TOKEN, and GITHUB_API_URL for GitHub Enterprise.",
 		Example: "  sag campaign freeze repositories.txt --out bench --keep admitted\n  sag campaign run bench/campaign.json --out results",
 		Args:    cobra.ExactArgs(1),

@@ -38,7 +38,8 @@ func TestCases(t *testing.T) {
 			}
 			printed, _ := exec.Command("sag", "result", card.Record).Output()
 			got := factsOf(card)
-			for key, value := range want {
+			for _, fact := range want {
+				key, value := fact[0], fact[1]
 				right := got[key] == value
 				switch key {
 				case "why", "git", "date":
@@ -56,8 +57,8 @@ func TestCases(t *testing.T) {
 	}
 }
 
-// unpackCase makes a case's repository in dir, and returns its header.
-func unpackCase(t *testing.T, file, dir string) map[string]string {
+// unpackCase makes a case's repository in dir, and returns the keys and values of its header.
+func unpackCase(t *testing.T, file, dir string) (facts [][2]string) {
 	archive, err := txtar.ParseFile(file)
 	if err != nil {
 		t.Fatal(err)
@@ -65,7 +66,7 @@ func unpackCase(t *testing.T, file, dir string) map[string]string {
 	header := map[string]string{}
 	for line := range strings.Lines(string(archive.Comment)) {
 		if key, value, ok := strings.Cut(strings.TrimSpace(line), ": "); ok {
-			header[key] = value
+			header[key], facts = value, append(facts, [2]string{key, value})
 		}
 	}
 	for _, f := range archive.Files {
@@ -82,7 +83,7 @@ func unpackCase(t *testing.T, file, dir string) map[string]string {
 			t.Fatalf("%v: %s", err, out)
 		}
 	}
-	return header
+	return facts
 }
 
 func factsOf(card resultcard.Card) map[string]string {

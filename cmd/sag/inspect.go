@@ -27,7 +27,7 @@ func inspectCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			t, err := trajectory.Load(dir, trajectory.Full)
+			t, err := trajectory.Load(dir, trajectory.Summary)
 			if err != nil {
 				return err
 			}
@@ -38,18 +38,21 @@ func inspectCommand(a *app) *cobra.Command {
 			if phase == "" && !byNumber {
 				return report.Overview(os.Stdout, dir, t)
 			}
-			turns := slices.DeleteFunc(t.Turns, func(turn trajectory.Turn) bool {
-				return phase != "" && turn.Phase != ledger.Phase(phase) || byNumber && turn.Number != number
-			})
-			if len(turns) == 0 {
+			if ledger.Phase(phase) == ledger.PhaseReport && !byNumber {
+				return report.Markdown(os.Stdout, dir)
+			}
+			chosen := func(turn trajectory.Turn) bool {
+				return (phase == "" || turn.Phase == ledger.Phase(phase)) && (!byNumber || turn.Number == number)
+			}
+			if !slices.ContainsFunc(t.Turns, chosen) {
 				return fmt.Errorf("no turn of this run matches; `sag trajectory %s` lists them with their phases", t.RunID)
 			}
-			return report.Turns(os.Stdout, dir, turns...)
+			return report.TurnsWhere(os.Stdout, dir, chosen)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&session, "session", "", "which of the workspace's runs (default: its latest set-up)")
-	flags.StringVar(&phase, "phase", "", "show the turns of provision, analyze, build or test")
+	flags.StringVar(&phase, "phase", "", "show the turns of provision, analyze, build or test; or, with report, the report")
 	flags.IntVar(&number, "turn", 0, "show one turn")
 	return cmd
 }

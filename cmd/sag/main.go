@@ -66,7 +66,7 @@ func root() *cobra.Command {
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&a.sandbox, "sandbox", "", "the driver: "+strings.Join(setup.Sandboxes(), ", ")+" (SAG_SANDBOX)")
 	flags.StringVar(&a.logDir, "log-dir", "", "the folder of the records (SAG_LOG_DIR; default logs)")
-	flags.BoolVarP(&a.verbose, "verbose", "v", false, "also show the output of provisioning")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "the debug log: also show each event of the record, and all that commands print")
 	section(cmd, "Run a repository:", projectCommand(a), testCommand(a), upCommand(a), planCommand(a), resumeCommand(a), replayCommand(a), runCommand(a), doctorCommand(a))
 	section(cmd, "Read a run:", resultCommand(a), inspectCommand(a), trajectoryCommand(a), verifyCommand(a), exportCommand(a), uiCommand(a))
 	section(cmd, "Workspaces:", listCommand(a), shellCommand(a), removeCommand(a), pruneCommand(a))
@@ -139,7 +139,9 @@ func showCard(card resultcard.Card, asJSON bool) error {
 	if asJSON {
 		err = cli.PrintJSON(os.Stdout, card)
 	} else {
-		err = report.Card(os.Stdout, card)
+		console := report.ConsoleOf(os.Stdout)
+		console.Program = program()
+		err = report.Card(console, card)
 	}
 	if err != nil && !cli.ReaderLeft(err) {
 		return err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -36,14 +38,14 @@ func trajectoryCommand(a *app) *cobra.Command {
 			if follow {
 				return followTurns(cmd.Context(), dir, format == "json", detail)
 			}
+			if format == "json" {
+				return printTrajectory(dir, detail)
+			} else if detail == trajectory.Full {
+				return report.TurnsWhere(os.Stdout, dir, func(trajectory.Turn) bool { return true })
+			}
 			t, err := trajectory.Load(dir, detail)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case format == "json":
-				return cli.PrintJSON(os.Stdout, t)
-			case detail == trajectory.Full:
-				return report.Turns(os.Stdout, dir, t.Turns...)
 			}
 			return report.Table(os.Stdout, t)
 		},
@@ -53,6 +55,29 @@ func trajectoryCommand(a *app) *cobra.Command {
 	flags.StringVar(&detailName, "detail", "summary", "summary, or full for arguments, results and receipts")
 	flags.BoolVarP(&follow, "follow", "f", false, "show each turn as it ends, until the run does; json is then one turn a line")
 	return cmd
+}
+
+// printTrajectory writes a Trajectory as JSON, without holding its turns. So they come first.
+func printTrajectory(dir string, detail trajectory.Detail) error {
+	out, separator := bufio.NewWriterSize(os.Stdout, 64<<10), ""
+	fmt.Fprint(out, `{"turns": [`+"\n")
+	t, err := trajectory.Each(dir, detail, func(turn trajectory.Turn) error {
+		fmt.Fprint(out, separator)
+		separator = ","
+		return cli.PrintJSON(out, turn)
+	})
+	if err != nil {
+		return err
+	}
+	var rest bytes.Buffer
+	if err := cli.PrintJSON(&rest, struct {
+		*trajectory.Trajectory
+		Turns []int `json:"turns,omitempty"`
+	}{Trajectory: t}); err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "],%s", bytes.TrimPrefix(rest.Bytes(), []byte("{")))
+	return out.Flush()
 }
 
 func followTurns(ctx context.Context, dir string, asJSON bool, detail trajectory.Detail) error {

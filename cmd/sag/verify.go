@@ -49,7 +49,7 @@ func verifyCommand(a *app) *cobra.Command {
 }
 
 func verified(v ledger.Verification) string {
-	signer, seal := "signer unchecked", "seal "+v.Seal
+	signer, seal := "who made it was not checked (see --key)", "seal "+v.Seal
 	if v.Signer != "" {
 		signer = "signed by " + v.Signer
 	}
@@ -59,5 +59,5 @@ func verified(v ledger.Verification) string {
 	if v.Torn {
 		seal += "\nthe last line is torn, and was passed over"
 	}
-	return fmt.Sprintf("intact, %s: %s, %s\n%s", signer, text.Plural(int(v.Events), "event"), text.Plural(v.Blobs, "stored file"), seal)
+	return fmt.Sprintf("intact: %s and %s match their hashes\n%s\n%s", text.Plural(int(v.Events), "event"), text.Plural(v.Blobs, "stored file"), signer, seal)
 }

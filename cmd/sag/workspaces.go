@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/sag/sag/internal/cli"
 	"github.com/sag/sag/internal/terminal"
@@ -56,6 +59,11 @@ func shellCommand(a *app) *cobra.Command {
 		Example: "  sag shell sag-commons-cli\n  sag shell sag-commons-cli -- mvn -q test",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: a.inPlace(func(ctx context.Context, place *setup.Place, argv []string) error {
+			if len(argv) == 0 && term.IsTerminal(int(os.Stdin.Fd())) || slices.Contains(strings.Fields(strings.Join(argv, " ")), "rg") {
+				if err := place.ProvideSearch(ctx, os.Stderr); err != nil {
+					warn(err.Error())
+				}
+			}
 			if len(argv) == 0 {
 				argv = []string{"bash"}
 			}

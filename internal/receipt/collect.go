@@ -37,6 +37,8 @@ type collection struct {
 	reports []*report
 	// stored commits the copies of reports, which is mostly waiting for the disk.
 	stored errgroup.Group
+	// byBase has the sources by their last names, once a red test has needed them.
+	byBase map[string][]string
 }
 
 func (t *Taker) newCollection(cmd *Command, receipt *ledger.Receipt) *collection {

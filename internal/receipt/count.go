@@ -56,7 +56,7 @@ func (c *collection) count() error {
 	}
 
 	if n.aside > maxSetAside {
-		receipt.Reports = append(receipt.Reports, ledger.Report{Path: fmt.Sprintf("(%d more reports)", n.aside-maxSetAside), SetAside: "they are set aside like those listed"})
+		receipt.Reports = append(receipt.Reports, ledger.Report{Path: fmt.Sprintf("(%d more reports)", n.aside-maxSetAside), SetAside: "they are left out like those listed"})
 	}
 	if len(receipt.Reports) > maxReports+maxSetAside {
 		c.gap("The command wrote more than %d reports.", maxReports)

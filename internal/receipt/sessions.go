@@ -43,13 +43,35 @@ func (c *collection) module() string {
 
 // complete fills in what a test's runner leaves to its reader.
 func (c *collection) complete(o *ledger.Outcome, module, runner string) {
-	o.Module, o.File = module, c.sourceFile(module, o.File)
+	named := o.File
+	if o.Module, o.File = module, c.sourceFile(module, named); o.File == "" && named != "" && o.Status.Red() {
+		o.File = c.inPackage(module, named)
+	}
 	if o.File == "" {
 		o.Line = 0
 	}
 	if selector := c.set.Runner(runner).Selector; selector != nil && o.Selector == "" && !o.NotATest && o.Name != testreport.Unnamed {
 		o.Selector = selector(*o)
 	}
+}
+
+// inPackage returns the module's one source that a stack trace names by its package, whichever folder holds the packages.
+func (c *collection) inPackage(module, file string) (found string) {
+	if c.byBase == nil {
+		c.byBase = map[string][]string{}
+		for _, name := range c.sources.names {
+			c.byBase[path.Base(name)] = append(c.byBase[path.Base(name)], name)
+		}
+	}
+	for _, name := range c.byBase[path.Base(file)] {
+		if strings.HasSuffix(name, "/"+file) && (module == "." || strings.HasPrefix(name, module+"/")) {
+			if found != "" {
+				return ""
+			}
+			found = name
+		}
+	}
+	return found
 }
 
 // sourceFile returns the checkout's name for a file that a runner names: in full, from its module, or below an import path.

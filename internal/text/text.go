@@ -67,6 +67,18 @@ func sequence(s string) int {
 // Line is like Terminal, and turns each run of white space into one blank.
 func Line(s string) string { return strings.Join(strings.Fields(Terminal(s)), " ") }
 
+// FirstLine returns at most n characters of the first line of a script, and " …" if there is more.
+func FirstLine(script string, n int) string {
+	first, _, more := strings.Cut(strings.TrimSpace(script), "\n")
+	if runes := []rune(first); len(runes) > n {
+		first, more = string(runes[:n]), true
+	}
+	if more {
+		first += " …"
+	}
+	return first
+}
+
 // Markdown returns s as one line that Markdown shows literally, in a table's cell too.
 func Markdown(s string) string {
 	s = Line(s)

@@ -164,8 +164,10 @@ type ErrorLine struct {
 	// Hint is text that every such line holds.
 	Hint    string
 	Pattern Pattern
-	// Follows is how many further lines belong to it.
+	// Follows is how many further lines belong to it, besides those that are indented under it.
 	Follows int
+	// After matches a line shortly before it with which the error begins, such as a traceback's last frame.
+	After Pattern
 }
 
 // An Action is a GitHub action that sets something up. From Spec on, its fields are GitHub's

@@ -291,7 +291,7 @@ func grade(in *ci.Inputs, repo ledger.Repository, unharvested error) Selection {
 	case !strings.HasPrefix(repo.Commit, in.Target.SHA):
 		s.Reason = "its target is for another commit"
 	case cell == nil:
-		s.Reason = "its target matches no cell"
+		s.Reason = "its target matches no CI job"
 	case cell.Build != "ok" || cell.Red > 0:
 		s.Reason = "its official CI was not green on this commit"
 	case cell.Executed+len(cell.Modules) == 0:

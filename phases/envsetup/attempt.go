@@ -1,7 +1,6 @@
 package envsetup
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -109,12 +108,10 @@ func (j *job) setUp(ctx context.Context, failed []*draft) (*draft, []string, err
 	if checkout := e.Pass.Checkout; checkout != nil {
 		why = append(why, checkout.Notes...)
 	}
-	next := cmp.Or(e.End.Next, "Read the output with `sag inspect`, or configure a model to fix it.")
+	next := strings.TrimSpace(e.End.Next + " Read the output with `sag inspect " + j.result.Records[len(j.result.Records)-1] + "`.")
 	if a.last() != nil {
 		next = a.last().validation.next()
 	}
-	// The run's workspace is gone, and only its record can be named.
-	next = strings.NewReplacer("`sag inspect`", "`sag inspect "+j.result.Records[len(j.result.Records)-1]+"`", "`sag shell`", "`sag shell` after `sag project`").Replace(next)
 	if reason := strings.TrimSuffix(e.End.Reason, ".") + "."; len(why)+len(failed) == 0 || reason != notSubmitted {
 		why = append(why, "The set-up stopped: "+reason)
 	}

@@ -129,7 +129,7 @@ func (a *Actor) Next(ctx context.Context, run *phases.Run, results []phases.Resu
 	}
 	return phases.Move{}, &phases.Stop{
 		End: ledger.EndBlocked, Reason: fmt.Sprintf("the model made no progress in %d replies: %s", mostStrikes, a.watch.fault),
-		Next: next + ", or fix the failure in `sag shell`.",
+		Next: next + ".",
 	}
 }
 

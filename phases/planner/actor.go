@@ -134,7 +134,7 @@ func red(r *ci.Receipt) bool { return r.Tests != nil && r.Tests.Red() > 0 }
 // examine looks a failed step up in the table.
 func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult, lacks []ci.Lack) (diagnosis, error) {
 	r := step.Receipt
-	found := diagnosis{cause: step.Problem, advice: "Read its output with `sag inspect`, try it in `sag shell`, or configure a model to fix it."}
+	found := diagnosis{cause: step.Problem, advice: "To let a model try to fix it, set SAG_ACTION_MODEL and its key."}
 	if !r.Finished() || step.State == ci.StepUnavailable {
 		return found, nil
 	}
@@ -162,12 +162,12 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 		found.cause, found.advice = "Tests failed, and their output shows a possible cause. "+sightings[at].Cause+".", sightings[at].Next
 	case judged:
 		found.plain = true
-		found.cause, found.advice = text.Plural(r.Tests.Red(), "test")+" did not pass.", "Read their output with `sag inspect`, or run them in `sag shell`."
+		found.cause, found.advice = text.Plural(r.Tests.Red(), "test")+" did not pass.", ""
 	}
 	if checkout := e.Pass.Checkout; len(sightings) == 0 && missing < 0 && checkout != nil && len(checkout.Notes) > 0 {
 		found.plain = false
 		found.cause += " The checkout is incomplete, which may be why. " + checkout.Notes[0]
-		found.advice = "Give SAG the top folder of a clone that has all files and submodules; it is taken as it stands. " + found.advice
+		found.advice = "Give SAG the top folder of a clone that has all files and submodules; it is taken as it stands."
 	}
 	explained := outside >= 0 || missing >= 0
 	if !explained {
@@ -264,7 +264,7 @@ func otherCell(e *ci.Evidence, cause string, fits func(ledger.Plan) bool) *ledge
 		return nil
 	}
 	for i, plan := range e.Draft.Plans {
-		repair := ledger.Repair{Kind: ledger.RepairCell, Signature: "other-cell", Cell: plan.Cell, Reason: cause + "; SAG follows another cell of the same CI."}
+		repair := ledger.Repair{Kind: ledger.RepairCell, Signature: "other-cell", Cell: plan.Cell, Reason: cause + "; SAG follows another job or matrix entry of the same CI."}
 		if i > 0 && plan.Cell != fallbackCell && fits(plan) && allowed(e, repair) {
 			return &repair
 		}

@@ -130,7 +130,7 @@ func (r *repository) fromJobs(system pipeline.System, jobs []pipeline.Job, unrea
 		mainLost = mainLost || !d.side && !d.unsupported
 		what := "The job " + d.cell.Job
 		if followed[d.cell.Job] {
-			what = "A cell of the job " + d.cell.Job
+			what = "A matrix entry of the job " + d.cell.Job
 		}
 		found.obstacles = lists.AppendNew(found.obstacles, what+" was not followed: "+d.obstacle+".")
 	}

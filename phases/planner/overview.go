@@ -131,7 +131,7 @@ func (o Overview) describe(out *page) {
 	out.section("Variables", assignments(plan.OwnEnv()))
 	out.section("Steps", steps)
 	out.section("Terminals", terminals)
-	out.section("Other cells, should this one not build", o.OtherCells)
+	out.section("Other jobs and matrix entries, should this one not build", o.OtherCells)
 }
 
 func assignments(env map[string]string) (lines []string) {

@@ -192,7 +192,7 @@ func (v *division) nameTheRest(ci reading) {
 			}
 		case v.named[d.cell.Job] && !v.adds(d):
 		case v.named[d.cell.Job]:
-			v.setAside(ledger.Omission{What: "the cell " + d.cell.Name, Source: d.cell.Source, Reason: cmp.Or(v.asideBecause(d), d.obstacle)})
+			v.setAside(ledger.Omission{What: "the matrix entry " + d.cell.Name, Source: d.cell.Source, Reason: cmp.Or(v.asideBecause(d), d.obstacle)})
 			continue
 		case !slices.ContainsFunc(v.omissions, func(o ledger.Omission) bool { return o.What == d.omission("").What }):
 			v.setAside(d.omission(cmp.Or(v.asideBecause(d), d.obstacle, "it is not seen to select other tests than those that run")))

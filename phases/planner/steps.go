@@ -18,7 +18,7 @@ const (
 )
 
 func conditionIsFalse(step pipeline.Step) string {
-	return "its condition, " + text.Clip(step.Skipped, 80) + ", is false in this cell"
+	return "its condition, " + text.Clip(step.Skipped, 80) + ", is false here"
 }
 
 // mayTest reports whether a step runs tests, or says "test" in a command that cannot be looked into.

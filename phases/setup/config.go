@@ -74,7 +74,7 @@ type Config struct {
 
 	// Signer, if set, signs each record's seal.
 	Signer note.Signer
-	// Console, if set, shows the turn stream; with Verbose, also the output of provisioning.
+	// Console, if set, shows the turn stream; with Verbose, also every event and all output.
 	Console io.Writer
 	Verbose bool
 

@@ -3,6 +3,8 @@ package setup
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -64,6 +66,16 @@ func (p *Place) Command(ctx context.Context, argv ...string) (command sandbox.Co
 		p.entered = strings.TrimSpace(string(now))
 	}
 	return command, err
+}
+
+// ProvideSearch installs ripgrep, unless the workspace has it.
+func (p *Place) ProvideSearch(ctx context.Context, log io.Writer) error {
+	installer, can := p.Workspace.(sandbox.PackageInstaller)
+	if sandbox.Run(ctx, p, sandbox.Command{Argv: []string{"sh", "-c", "command -v rg"}}) == nil || !can {
+		return nil
+	}
+	fmt.Fprintln(log, "Installing rg in the workspace.")
+	return installer.InstallPackages(ctx, []string{"ripgrep"}, io.Discard)
 }
 
 // Close ends the Place's processes, and leaves the workspace.

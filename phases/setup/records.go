@@ -3,7 +3,10 @@ package setup
 import (
 	"bufio"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
@@ -29,7 +32,31 @@ func (c Config) FindRecord(ctx context.Context, name string) (string, error) {
 	if _, info, err := c.findWorkspace(ctx, name); err == nil && info.Labels[LabelRecord] != "" {
 		return info.Labels[LabelRecord], nil
 	}
+	for _, link := range filesIn(c.logFolders()) {
+		folder, _ := os.Readlink(link)
+		if dir := filepath.Join(folder, name); idTime.MatchString(name) && readHead(dir).RunID == name {
+			return dir, nil
+		}
+	}
 	return "", fmt.Errorf("%s is neither the record of a run nor a workspace with a record in %s; `sag list` shows the workspaces, and --log-dir looks elsewhere", name, c.logDir())
+}
+
+// logFolders has a link to each folder in which a run that somebody watched left its record.
+func (c Config) logFolders() string { return filepath.Join(c.CacheFolder(), "log-folders") }
+
+// noteLogFolder lets FindRecord find the run's ID, which messages name, from any folder.
+func (c Config) noteLogFolder() {
+	folder, err := filepath.Abs(c.logDir())
+	if err != nil || c.Console == nil || os.MkdirAll(c.logFolders(), 0o700) != nil {
+		return
+	}
+	if os.Symlink(folder, filepath.Join(c.logFolders(), fmt.Sprintf("%.8x", sha256.Sum256([]byte(folder))))) == nil {
+		for _, link := range filesIn(c.logFolders()) {
+			if _, err := os.Stat(link); errors.Is(err, fs.ErrNotExist) {
+				_ = os.Remove(link)
+			}
+		}
+	}
 }
 
 func (c Config) latestSetUp(workspace string) string {

@@ -108,6 +108,7 @@ func (s *Session) start(ctx context.Context, how opening) error {
 		if s.record, err = ledger.Create(s.config.logDir()); err != nil {
 			return err
 		}
+		s.config.noteLogFolder()
 		if err := saveOptions(s.record.Dir(), s.request); err != nil {
 			return err
 		}
@@ -117,6 +118,7 @@ func (s *Session) start(ctx context.Context, how opening) error {
 		return err
 	}
 	s.attach(&run)
+	run.Start.Keeps = !s.request.Remove
 	if err := how.adjust(&run); err != nil {
 		return err
 	}
@@ -187,7 +189,7 @@ func (s *Session) attach(run *phases.Config) {
 	s.lend(run)
 	run.Source = s.source
 	if run.Log = io.Discard; s.config.Verbose {
-		run.Log = s.stream
+		run.Log, run.Observer = s.stream, s.stream.Debug
 	}
 }
 
@@ -293,6 +295,7 @@ func (s *Session) finish(ctx context.Context, cause error) (resultcard.Card, err
 	if err == nil {
 		err = afterSeal(card)
 	}
+	s.leaveReport(ctx, card)
 	return card, errors.Join(err, s.leave(ctx, s.Evidence()), s.release(ctx))
 }
 

@@ -64,7 +64,7 @@ func amend(ctx context.Context, run *phases.Run, repair ledger.Repair, args proj
 		return refuseRepair(run, repair, "%q is not another cell of this CI.\n%s", args.Cell, strings.Join(planLines(e), "\n"))
 	}
 	repair.Kind, repair.Cell = ledger.RepairCell, args.Cell
-	what := fmt.Sprintf("follows the cell %s in place of %s", args.Cell, e.Plan.Cell)
+	what := fmt.Sprintf("follows %s in place of %s", args.Cell, e.Plan.Cell)
 	if err := run.Record(&ledger.Repaired{Repair: repair}, &ledger.PlanAmended{Plan: e.Draft.Plans[i], What: what, Reason: args.Reason}); err != nil {
 		return phases.Result{}, err
 	}

@@ -28,7 +28,7 @@ import (
 var imageScript string
 
 var basePackages = []string{
-	"build-essential", "bzip2", "ca-certificates", "curl", "git", "less", "netbase", "pkg-config", "procps", "socat", "tzdata", "unzip", "xz-utils", "zip",
+	"build-essential", "bzip2", "ca-certificates", "curl", "git", "less", "netbase", "pkg-config", "procps", "ripgrep", "socat", "tzdata", "unzip", "xz-utils", "zip",
 	// Builds in other languages count on the system's Python. Before version 10, node-gyp also needs
 	// distutils, which only setuptools has since Python 3.12.
 	"python3", "python3-setuptools",

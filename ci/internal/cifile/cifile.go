@@ -237,7 +237,7 @@ func (r *Reading) Product(axes *Node) []*Node {
 // Fits reports whether a job may have so many cells, and fails if not.
 func (r *Reading) Fits(cells int) bool {
 	if cells > MaxCells {
-		r.Failf("its matrix has more than %d cells", MaxCells)
+		r.Failf("its matrix has more than %d entries", MaxCells)
 	}
 	return r.Spend(0)
 }

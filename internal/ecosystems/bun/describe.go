@@ -54,7 +54,7 @@ func (Ecosystem) Describe() tooling.Description {
 [[ " $* " == *" --reporter"* || $("$real" --version) =~ ^(0|1\.[01])\. ]] || set -- test --reporter=junit --reporter-outfile="$report" "${@:2}"`)
 			}
 		}},
-		Errors:     []tooling.ErrorLine{{Rank: 1, Hint: "(fail) ", Pattern: `^\(fail\) `}},
+		Errors:     []tooling.ErrorLine{{Rank: 1, Hint: "error: ", Pattern: `^error: expect\(`, Follows: 2}, {Rank: 1, Hint: "(fail) ", Pattern: `^\(fail\) `}},
 		Actions:    []tooling.Action{{Names: "oven-sh/setup-bun antongolub/action-setup-bun", Toolchain: "bun"}},
 		Cells:      tooling.Cells{Subset: `^bun (?:.* )?(?:-t|--test-name-pattern)(?: |=|$)`},
 		Prefetches: []tooling.Prefetch{{Toolchain: "bun", Files: []string{"bun.lock", "package.json", "bunfig.toml", ".npmrc"}, Command: "bun install --ignore-scripts || true"}},

@@ -96,7 +96,7 @@ func (Ecosystem) Failures() []tooling.Failure {
 		},
 		{
 			Name: "conda-unsolvable", Signatures: []string{`Could not solve for environment specs`, `PackagesNotFound\w*Error`, `ResolvePackageNotFound`, `Cannot solve the request because of`},
-			Cause: "The conda environment cannot be solved", Next: "Read which packages conflict or are missing with `sag inspect`.",
+			Cause: "The conda environment cannot be solved", Next: "The step's output names the packages that conflict or are missing.",
 		},
 		{
 			Name: "pixi-too-old", Signatures: []string{`requires pixi '`, `lock.?file version \d+ is newer`},

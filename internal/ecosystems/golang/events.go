@@ -6,12 +6,10 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	json "github.com/goccy/go-json"
 
-	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lines"
 	"github.com/sag/sag/ledger"
 )
@@ -28,8 +26,8 @@ type goPackage struct {
 	outcomes []ledger.Outcome
 	index    map[string]int
 	// running has what each test that has not ended has said, and own what the package has outside them.
-	running map[string]*ledger.Outcome
-	own     ledger.Outcome
+	running map[string]*hearing
+	own     hearing
 }
 
 func isRed(o ledger.Outcome) bool { return o.Status.Red() }
@@ -51,13 +49,14 @@ func (p *goPackage) results() (outcomes []ledger.Outcome, short bool) {
 		return slices.DeleteFunc(p.outcomes, isRed), false
 	}
 	outcomes, short = p.outcomes, !p.ended || strings.HasPrefix(p.own.Message, "panic: ")
-	for name, o := range p.running {
+	for name, test := range p.running {
 		if strings.HasPrefix(name, "Benchmark") { // They have no result.
 			continue
 		}
 		if short = true; p.failed {
-			o.Status, o.Message = ledger.Errored, cmp.Or(p.own.Message, o.Message)
-			outcomes = append(outcomes, *o)
+			o := test.ended(ledger.Errored)
+			o.Message = cmp.Or(p.own.Message, o.Message)
+			outcomes = append(outcomes, o)
 		}
 	}
 	slices.SortFunc(outcomes[len(p.outcomes):], func(a, b ledger.Outcome) int { return strings.Compare(a.Name, b.Name) })
@@ -65,20 +64,6 @@ func (p *goPackage) results() (outcomes []ledger.Outcome, short bool) {
 		outcomes = append(outcomes, ledger.Outcome{Class: p.name, Status: ledger.Errored, NotATest: true, Message: p.own.Message})
 	}
 	return outcomes, short
-}
-
-const maxMessage = 500
-
-var logged = lazy.Compile(`^\s+(\S+\.go):(\d+): ?(.*\n?)`)
-
-// hear keeps the last thing that was logged, which is mostly the failure, or a panic. A file is named under the package's import path.
-func hear(o *ledger.Outcome, text string) {
-	if m := logged().FindStringSubmatch(text); m != nil && !strings.HasPrefix(o.Message, "panic: ") {
-		o.File, o.Message = o.Class+"/"+m[1], ""
-		o.Line, _ = strconv.Atoi(m[2])
-		text = m[3]
-	}
-	o.Message += strings.TrimLeft(text[:min(len(text), maxMessage-len(o.Message))], " ")
 }
 
 // Events folds the output of "go test -json". The zero value is ready.
@@ -118,14 +103,14 @@ func (g *Events) line(line []byte) *goPackage {
 	}
 	p := g.byName[event.Package]
 	if p == nil {
-		p = &goPackage{name: event.Package, index: map[string]int{}, running: map[string]*ledger.Outcome{}}
+		p = &goPackage{name: event.Package, index: map[string]int{}, running: map[string]*hearing{}}
 		g.byName[p.name], g.packages = p, append(g.packages, p)
 	}
 	test := p.running[event.Test]
 	switch status := statuses[event.Action]; {
 	case event.Action == "run":
 		p.retried, p.ended = p.retried || p.ended, false
-		p.running[event.Test] = &ledger.Outcome{Class: p.name, Name: event.Test}
+		p.running[event.Test] = &hearing{Outcome: ledger.Outcome{Class: p.name, Name: event.Test}}
 	case event.Action == "output":
 		p.output(test, event.Output)
 	case status == "":
@@ -136,29 +121,27 @@ func (g *Events) line(line []byte) *goPackage {
 	default:
 		o := ledger.Outcome{Class: p.name, Name: event.Test}
 		if test != nil && status != ledger.Passed {
-			o = *test
+			o = test.ended(status)
 		}
-		o.Status, o.Seconds, o.Message = status, event.Elapsed, tidy(o.Message)
+		o.Status, o.Seconds = status, event.Elapsed
 		delete(p.running, event.Test)
 		p.add(o)
 	}
 	return nil
 }
 
-func tidy(message string) string { return strings.ToValidUTF8(strings.TrimSpace(message), "") }
-
-func (p *goPackage) output(test *ledger.Outcome, text string) {
+func (p *goPackage) output(test *hearing, text string) {
 	switch {
 	case text == "PASS\n" || text == "FAIL\n":
 		p.saidPass = text == "PASS\n"
 	case strings.HasPrefix(text, "panic: "):
 		if p.own.Message = text[:min(len(text), maxMessage)]; test != nil {
-			test.Message = p.own.Message
+			test.Message, test.earlier, test.File, test.Line = p.own.Message, nil, "", 0
 		}
 	case test != nil:
-		hear(test, text)
+		test.hear(text)
 	case !strings.HasPrefix(text, "FAIL\t"):
-		hear(&p.own, text)
+		p.own.hear(text)
 	}
 }
 

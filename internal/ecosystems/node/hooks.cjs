@@ -78,7 +78,7 @@ function claim(runner) {
 
 const plain = (text) => String(text || "").replace(/\x1b\[[0-9;]*m/g, "").trim();
 
-// report writes one outcome. Where the runner gives no line, it is the one at which the error passed through the file.
+// report writes one outcome. Its line is the one at which the error passed through the file, or else the runner's.
 function report(file, titles, status, error, more) {
   file = file ? path.resolve(directory, file) : "";
   const stack = plain(error && (error.stack || error)), mark = path.basename(file) + ":", at = file ? stack.indexOf(mark) : -1;
@@ -87,7 +87,7 @@ function report(file, titles, status, error, more) {
     class: file && path.relative(directory, file), name: titles.join(" > "), selector: titles.join(" "), status, file,
     message: message.split(/\n\s+at /)[0].slice(0, 500) || undefined,
   }, more);
-  if (!outcome.line && at >= 0) outcome.line = parseInt(stack.slice(at + mark.length), 10) || undefined;
+  if (at >= 0) outcome.line = parseInt(stack.slice(at + mark.length), 10) || outcome.line;
   write("", outcome);
 }
 

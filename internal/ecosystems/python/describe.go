@@ -76,7 +76,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Errors: []tooling.ErrorLine{
 			{Hint: "ERROR", Pattern: `^ERROR:? (?:Could not|No matching|Cannot install|Package|Failed building|\S+ requires|\S+\.py|\w+ \()`},
 			{Hint: "FAIL", Pattern: `^FAILED \S+::|^FAIL: \w+ \(`},
-			{Hint: "E   ", Pattern: `^E   +\w*(?:Error|Exception)\b`},
+			{Hint: "E   ", Pattern: `^E   +\w*(?:Error|Exception)\b`, After: `^E +File ".+", line \d+|^\S+\.py:\d+: in `},
 			{Rank: 2, Hint: "×", Pattern: `^\s*× (?:Encountered error while|.* did not run successfully)`}, // pip's frame around the cause
 			{Hint: "×", Pattern: `^\s*× `, Follows: 3},
 			{Rank: 1, Hint: "E   ", Pattern: `^E   +[a-zA-Z]`},

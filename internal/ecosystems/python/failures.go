@@ -23,7 +23,7 @@ func (Ecosystem) Failures() []tooling.Failure {
 			Name: "backend-download", Outside: true,
 			Signatures: []string{`(?:/build_meta|/hatchling/build|/_in_process|/pyproject_api/_backend)\.py", line .*\n(?:[ \t].*\n)*?.*(?:urlopen error|NameResolutionError|gaierror)`},
 			Cause:      "The project's build backend, or one of its plugins, downloads something from a host that the sandbox cannot reach",
-			Next:       "The traceback (`sag inspect`) names the plugin. Run where the internet is open, or name a proxy (see docs/networks.md).",
+			Next:       "The traceback names the plugin. Run where the internet is open, or name a proxy (see docs/networks.md).",
 		},
 		needsCompiler,
 		{

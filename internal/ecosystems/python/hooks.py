@@ -92,7 +92,22 @@ class PytestPlugin(object):
         if isinstance(text, (tuple, list)):
             return str(text[-1])
         crash = getattr(text, "reprcrash", None)
-        return str(getattr(report, "wasxfail", "") or (crash.message if crash else str(text or "").strip().rpartition("\n")[2]))
+        if getattr(report, "wasxfail", "") or crash:
+            return str(getattr(report, "wasxfail", "") or crash.message)
+        lines = str(text or "").strip().split("\n")
+        marked = [i for i, line in enumerate(lines) if line.startswith("E   ")]
+        if not marked:
+            return lines[-1]
+        # A module that does not load: the last frame with its source line, and the error.
+        frame = lines[max(marked[0] - 2, 0):marked[0]] if not lines[marked[0]].startswith('E     File "') else []
+        return "\n".join(frame + [lines[i][4:] for i in marked])
+
+    @staticmethod
+    def failed_at(report, file):
+        """Returns the line of the test's own file that the failure passed through last."""
+        entries = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", ())
+        places = [getattr(entry, "reprfileloc", None) for entry in entries] + [getattr(report.longrepr, "reprcrash", None)]
+        return ([place.lineno for place in places if place and os.path.basename(str(place.path)) == os.path.basename(file)] or [0])[-1]
 
     def pytest_sessionstart(self, session):
         self.run = session
@@ -120,9 +135,11 @@ class PytestPlugin(object):
             status = report.outcome
         if status in SEVERITY and SEVERITY.index(status) > SEVERITY.index(test["status"]):
             test.update(status=status, message=self.message(report), expected_failure=report.skipped and hasattr(report, "wasxfail"))
+            if report.failed:
+                test["line"] = self.failed_at(report, self.split(report.nodeid)[0])
         test["seconds"] = round(test["seconds"] + getattr(report, "duration", 0), 3)
         file, line = (getattr(report, "location", None) or ("", None))[:2]
-        if isinstance(line, int) and line >= 0 and report.nodeid.startswith(str(file)):
+        if isinstance(line, int) and line >= 0 and report.nodeid.startswith(str(file)) and not test.get("line"):
             test["line"] = line + 1
         if test["status"] and report.when not in ("setup", "call"):
             self.add(report.nodeid, **self.tests.pop(key))
@@ -200,13 +217,22 @@ def describe(cause):
         return ""
 
 
+def frames_of(cause):
+    """Returns the file and line of each frame that an exception passed through."""
+    frames, trace = [], cause[2] if isinstance(cause, tuple) and len(cause) == 3 else None
+    while hasattr(trace, "tb_frame"):
+        frames.append((trace.tb_frame.f_code.co_filename, trace.tb_lineno))
+        trace = trace.tb_next
+    return frames
+
+
 def watch_result(result):
     """Returns the session of a result of unittest's, whichever runner made it."""
     from unittest import TestCase
 
     session, running = Session("unittest", os.getcwd()), {}
 
-    def add(test, **outcome):
+    def add(test, frames=(), **outcome):
         selector = str(test.id())
         if type(test).__name__ in ("_ErrorHolder", "_FailedTest", "ModuleImportFailure"):
             return session.add(name=selector, not_a_test=outcome["status"] != "skipped", **outcome)
@@ -214,7 +240,8 @@ def watch_result(result):
         method = getattr(type(test), str(getattr(test, "_testMethodName", "")), None)
         code = getattr(getattr(method, "__wrapped__", method), "__code__", None)
         if code and code.co_name == name:
-            outcome.update(file=code.co_filename, line=code.co_firstlineno)
+            lines = [line for file, line in frames if file == code.co_filename]
+            outcome.update(file=code.co_filename, line=lines[-1] if lines else code.co_firstlineno)
         session.add(class_=group, name=name, selector=selector, **outcome)
 
     def observer(status, expected=False):
@@ -223,7 +250,7 @@ def watch_result(result):
             if type(test).__name__ == "_SubTest":
                 # A subtest that is skipped leaves its test as it is.
                 return observer("passed" if status == "skipped" else status)(parent, cause)
-            outcome = {"status": status, "message": "" if status == "passed" else describe(cause), "expected_failure": expected}
+            outcome = {"status": status, "message": "" if status == "passed" else describe(cause), "expected_failure": expected, "frames": frames_of(cause)}
             if id(test) not in running:
                 add(test, **outcome)
             elif SEVERITY.index(status) > SEVERITY.index(running[id(test)]["status"]):

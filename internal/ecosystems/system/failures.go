@@ -94,7 +94,7 @@ func Failures() []tooling.Failure {
 			Name: "unreachable-address", Outside: true,
 			Signatures: []string{`Name or service not known`, `Temporary failure in name resolution`, `Network is unreachable`, `failed to lookup address information`},
 			Cause:      "Something that the step runs needs a host that the sandbox cannot reach",
-			Next:       "The step's output (`sag inspect`) shows what asked for it. Run where the internet is open, or name a proxy (see docs/networks.md).",
+			Next:       "The step's output shows what asked for it. Run where the internet is open, or name a proxy (see docs/networks.md).",
 		},
 		{
 			Name: "needs-docker", Signatures: []string{`Could not find a valid Docker environment`, `Cannot connect to the Docker daemon`, `docker(?:-compose)?: (?:command )?not found`, `Error while fetching server API version`, `Could not find a working container runtime`}, Outside: true,

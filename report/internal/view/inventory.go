@@ -95,7 +95,7 @@ func (r *Run) Accounting(card resultcard.Card) (facts, uncounted []Fact) {
 			switch {
 			case report.SetAside != "":
 				setAside++
-				uncounted = append(uncounted, Fact{report.Path, "set aside: " + report.SetAside})
+				uncounted = append(uncounted, Fact{report.Path, "not counted: " + report.SetAside})
 			case report.Unreadable != "":
 				unreadable++
 				uncounted = append(uncounted, Fact{report.Path, "unreadable: " + report.Unreadable})
@@ -106,7 +106,7 @@ func (r *Run) Accounting(card resultcard.Card) (facts, uncounted []Fact) {
 	}
 	reports, accounted := "none found", "none reported"
 	if found := read + setAside + unreadable; found > 0 {
-		reports = fmt.Sprintf("%s found by the deciding receipts: %s read, %s set aside, %s unreadable",
+		reports = fmt.Sprintf("%s found by the steps that the verdict rests on: %s read, %s not counted, %s unreadable",
 			text.Number(found), text.Number(read), text.Number(setAside), text.Number(unreadable))
 	}
 	if outcomes > 0 {
@@ -115,7 +115,7 @@ func (r *Run) Accounting(card resultcard.Card) (facts, uncounted []Fact) {
 			text.Number(outcomes), text.Number(counted), text.Number(outcomes-counted))
 	}
 	return []Fact{
-		{"Receipts", fmt.Sprintf("%s taken, %s of them deciding", text.Number(receipts), text.Number(deciding))},
+		{"Receipts", fmt.Sprintf("%s taken, one for each command; the verdict rests on %s", text.Number(receipts), text.Number(deciding))},
 		{"Test reports", reports},
 		{"Outcomes accounted", accounted},
 		{"Seal", cmp.Or(card.Seal, "none: the ledger is still open")},

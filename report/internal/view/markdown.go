@@ -69,7 +69,7 @@ func result(d *document, card resultcard.Card) {
 		d.block("### Red tests")
 		rows = nil
 		for _, test := range card.Red {
-			rows = append(rows, []string{code(test.Module), code(TestName(test)), text.Markdown(string(test.Status)), code(test.Message)})
+			rows = append(rows, []string{code(test.Module), code(TestName(test)), text.Markdown(string(test.Status)), code(Failure(test))})
 		}
 		d.table("Module|Test|Status|Message", rows)
 		if more := card.Tests.Red() - len(card.Red); more > 0 {

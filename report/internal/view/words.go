@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"time"
 
@@ -26,10 +27,22 @@ func Revision(repository ledger.Repository) string {
 
 // TestName returns the name by which a test is shown.
 func TestName(o ledger.Outcome) string {
-	if o.Class == "" {
-		return o.Name
+	if o.Class == "" || o.Name == "" {
+		return o.Class + o.Name
 	}
 	return o.ID()
+}
+
+// Failure returns what a red test said, under its file and line unless it names them itself.
+func Failure(o ledger.Outcome) string {
+	message := strings.TrimSpace(o.Message)
+	if o.File == "" || o.Line == 0 {
+		return message
+	}
+	if base := path.Base(o.File) + ":"; strings.HasPrefix(message, base) {
+		return strings.ReplaceAll("\n"+message, "\n"+base, "\n"+o.File+":")[1:]
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s:%d\n%s", o.File, o.Line, message))
 }
 
 // Outcome says what came of a turn.

@@ -1,0 +1,47 @@
+package resultcard
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/shell"
+)
+
+// advice says what to try after a run that is no success. Its commands work from any folder.
+func advice(e *ci.Evidence, a *ci.Assessment) string {
+	var sentences []string
+	if e.End != nil && e.End.Next != "" {
+		sentences = append(sentences, e.End.Next)
+	}
+	if a.Verdict == ci.Success {
+		return strings.Join(sentences, " ")
+	}
+	if e.Blobs != "" {
+		record, _ := filepath.Abs(string(e.Blobs))
+		sentences = append(sentences, "Read the output with `sag inspect "+shell.Quote(record)+"`.")
+	}
+	if workspace := failedIn(e, a); workspace != "" {
+		sentences = append(sentences, "Look around in the workspace with `sag shell "+shell.Quote(workspace)+"`.")
+	}
+	// They are recorded with the first part, whichever met them. The last ones are nearest to the failure.
+	// A line to copy comes last, with nothing after it.
+	refusals := e.EachPart()[0].Refusals
+	return strings.Join(append(sentences, refusals[max(0, len(refusals)-3):]...), " ")
+}
+
+// failedIn returns the workspace in which a step did not pass, if the run kept it.
+func failedIn(e *ci.Evidence, a *ci.Assessment) string {
+	if !e.Start.Keeps || e.End == nil || e.End.End.Resumable() {
+		return ""
+	}
+	for _, part := range a.Parts {
+		if part.Started && part.Verdict != ci.Success {
+			return part.Workspace
+		}
+	}
+	if e.EachPart()[0].Pass.Checkout == nil {
+		return ""
+	}
+	return e.Start.Workspace
+}
