@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/report/internal/view"
 	"github.com/sag/sag/resultcard"
@@ -37,7 +38,7 @@ func Card(w io.Writer, card resultcard.Card) error {
 	c.change(&b, card.Change)
 	if card.Verdict != ci.Success {
 		c.blockers(&b, card)
-		c.advice(&b, card.Next)
+		c.advice(&b, card)
 	}
 	if card.Seal != "" {
 		b.WriteString("\n  " + c.paint(dim, "seal "+text.Line(card.Seal)) + "\n")
@@ -89,26 +90,35 @@ func (c Console) blockers(b *strings.Builder, card resultcard.Card) {
 }
 
 // advice writes what to try. Each of SAG's commands has a line of its own, which is never wrapped, so that it can be copied.
-func (c Console) advice(b *strings.Builder, next string) {
+func (c Console) advice(b *strings.Builder, card resultcard.Card) {
 	c.heading(b, "Try next")
-	words := ""
-	flush := func() {
+	next := strings.ReplaceAll(text.Terminal(card.Next), "\n", " ")
+	// A record that was copied or moved is found only by its path.
+	if record, err := filepath.Abs(card.Record); err == nil && card.Record != "" && !strings.Contains(record, "`") {
+		next = strings.ReplaceAll(next, " "+shell.Quote(card.RunID)+"`", " "+shell.Quote(text.Terminal(record))+"`")
+	}
+	say := func(words string) {
 		if words = strings.TrimLeft(text.Line(words), ".,; "); words != "" {
 			c.hang(b, "    ", plain, words)
 		}
-		words = ""
 	}
-	for i, span := range view.Spans(strings.ReplaceAll(text.Terminal(next), "\n", " ")) {
-		if i%2 == 0 {
+	words := ""
+	for i, span := range view.Spans(next) {
+		arguments, ours := strings.CutPrefix(span, "sag ")
+		switch {
+		case i%2 == 0:
 			words += span
-		} else if arguments, ours := strings.CutPrefix(span, "sag "); ours && !slices.Contains([]string{"shell", "inspect"}, arguments) { // Older records name these bare.
-			flush()
-			b.WriteString("      " + c.paint(cyan, cmp.Or(c.Program, "sag")+" "+arguments) + "\n")
-		} else {
+		case !ours || arguments == "shell" || arguments == "inspect": // Older records name these two bare.
 			words += "`" + span + "`"
+		default:
+			lastSentence := strings.LastIndex(words, ". ") + 1
+			say(words[:lastSentence])
+			say(words[lastSentence:])
+			b.WriteString("      " + c.paint(cyan, cmp.Or(c.Program, "sag")+" "+arguments) + "\n")
+			words = ""
 		}
 	}
-	flush()
+	say(words)
 }
 
 // nearby returns a path relative to the current folder, if it lies inside it.

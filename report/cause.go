@@ -58,6 +58,8 @@ func (c Console) excerpt(b *strings.Builder, margin string, s style, said string
 		shared = min(shared, len(line)-len(strings.TrimLeft(line, " ")))
 	}
 	for _, line := range lines[:min(len(lines), most)] {
-		b.WriteString(margin + c.paint(s, text.Clip(strings.TrimRight(line[shared:], " "), 400)) + "\n")
+		words := strings.TrimSpace(line)
+		indent := min(strings.Index(line, words)-shared, cmp.Or(max(c.Width-len(margin)-12, 0), 200))
+		c.hang(b, margin+strings.Repeat(" ", indent), s, text.Clip(words, 400))
 	}
 }

@@ -51,7 +51,7 @@ func ExampleStream() {
 	// ▸ provision
 	//   #1   project   clone acme/tide        e171117 → /workspace/tide   0.4s
 	//   #2   project   provision openjdk 17   java 17.0.18                6.9s
-	// ✓ provision advanced
+	// ✓ provision done
 }
 
 // show writes what a user sees of a run: the stream, then the card.
@@ -77,7 +77,9 @@ func TestGolden(t *testing.T) {
 		show(t, report.Console{Writer: &narrow, Width: 48}, dir)
 		_, markdown, err := report.Write(dir)
 		must(t, err)
+		here, _ := os.Getwd()
 		for suffix, got := range map[string][]byte{".txt": piped.Bytes(), ".narrow.txt": narrow.Bytes(), ".md": markdown} {
+			got = bytes.ReplaceAll(got, []byte(here), []byte("/here"))
 			path := filepath.Join(golden, name+suffix)
 			if *update {
 				must(t, os.WriteFile(path, got, 0o644))
@@ -102,8 +104,8 @@ func TestATerminalGetsOnlyColourAndNoLongLine(t *testing.T) {
 			t.Errorf("want colour and no other control: %q", &out)
 		}
 		for line := range strings.Lines(plain) {
-			// The seal stays whole, to be copied.
-			if ansi.StringWidth(line) >= width && !strings.HasPrefix(line, "  seal ") {
+			// The seal and the commands stay whole, to be copied.
+			if ansi.StringWidth(line) >= width && !strings.HasPrefix(line, "  seal ") && !strings.HasPrefix(line, "      sag ") {
 				t.Errorf("too long for %d columns: %q", width, line)
 			}
 		}

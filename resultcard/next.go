@@ -1,14 +1,13 @@
 package resultcard
 
 import (
-	"path/filepath"
 	"strings"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/shell"
 )
 
-// advice says what to try after a run that is no success. Its commands work from any folder.
+// advice says what to try after a run that is no success. It names no path of the machine, since reports repeat it.
 func advice(e *ci.Evidence, a *ci.Assessment) string {
 	var sentences []string
 	if e.End != nil && e.End.Next != "" {
@@ -17,10 +16,7 @@ func advice(e *ci.Evidence, a *ci.Assessment) string {
 	if a.Verdict == ci.Success {
 		return strings.Join(sentences, " ")
 	}
-	if e.Blobs != "" {
-		record, _ := filepath.Abs(string(e.Blobs))
-		sentences = append(sentences, "Read the output with `sag inspect "+shell.Quote(record)+"`.")
-	}
+	sentences = append(sentences, "Read the output with `sag inspect "+shell.Quote(e.Start.RunID)+"`.")
 	if workspace := failedIn(e, a); workspace != "" {
 		sentences = append(sentences, "Look around in the workspace with `sag shell "+shell.Quote(workspace)+"`.")
 	}

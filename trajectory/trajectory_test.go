@@ -61,6 +61,36 @@ func TestABackgroundJobsReceiptBelongsToTheTurnThatStartedIt(t *testing.T) {
 	}
 }
 
+func TestEachGivesWhatLoadDoes(t *testing.T) {
+	record, err := ledger.Create(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer record.Close()
+	for _, payload := range []ledger.Payload{
+		&ledger.RunStarted{Format: ledger.Format}, &ledger.PhaseEntered{Phase: ledger.PhaseBuild},
+		&ledger.ToolCall{Turn: 1}, &ledger.CommandStarted{}, &ledger.ToolResult{Turn: 1},
+		&ledger.ToolCall{Turn: 2}, &ledger.ToolResult{Turn: 2}, &ledger.GateGraded{Phase: ledger.PhaseBuild},
+		&ledger.ToolCall{Turn: 3}, &ledger.Receipt{}, &ledger.ToolResult{Turn: 3}, &ledger.Repaired{}, &ledger.ToolCall{Turn: 4},
+	} {
+		if _, err := record.Append(payload); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var turns []trajectory.Turn
+	rest, err := trajectory.Each(record.Dir(), trajectory.Full, func(turn trajectory.Turn) error {
+		turns = append(turns, turn)
+		return nil
+	})
+	whole, unread := trajectory.Load(record.Dir(), trajectory.Full)
+	if err != nil || unread != nil || rest.TurnCount != 4 || len(rest.Turns) != 0 {
+		t.Fatalf("%v, %v, %+v", err, unread, rest)
+	}
+	if diff := cmp.Diff(whole.Turns, turns); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestResuming(t *testing.T) {
 	run := fold(trajectory.Summary,
 		&ledger.RunStarted{}, &ledger.PhaseEntered{Phase: ledger.PhaseBuild}, &ledger.ToolCall{Turn: 1},

@@ -32,7 +32,7 @@ func TestLimits(t *testing.T) {
 		doubling += fmt.Sprintf("  v%d: %s\n", i+1, strings.Repeat(fmt.Sprintf("$(v%d)", i), 20))
 	}
 	readertest.Refuses(t, azure.Reader{}, map[string]string{
-		"more than 256 cells":        "{strategy: {parallel: 300}, steps: [{script: a}]}",
+		"more than 256 entries":      "{strategy: {parallel: 300}, steps: [{script: a}]}",
 		"more than 1000 steps":       "steps: " + many,
 		"it expands to more":         doubling,
 		"includes itself":            "steps: [{template: azure-pipelines.yml}]",

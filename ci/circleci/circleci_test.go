@@ -30,11 +30,11 @@ func TestLimits(t *testing.T) {
 		doubling += fmt.Sprintf("  c%d: {steps: [%s]}\n", i, strings.Repeat(fmt.Sprintf("c%d, ", i+1), 20))
 	}
 	readertest.Refuses(t, circleci.Reader{}, map[string]string{
-		"more than 256 cells":  "jobs: {build: {parallelism: 300, steps: [{run: a}]}}",
-		"more than 1000 steps": "jobs: {build: {steps: " + many + "}}",
-		"it expands to more":   doubling,
-		"a includes itself":    "jobs: {build: {steps: [a]}}\ncommands: {a: {steps: [a]}}",
-		"b includes itself":    "jobs: {build: {steps: [b]}}\ncommands: {b: {steps: [{steps: [b]}]}}",
-		"it is not defined":    "workflows: {all: {jobs: [a]}}",
+		"more than 256 entries": "jobs: {build: {parallelism: 300, steps: [{run: a}]}}",
+		"more than 1000 steps":  "jobs: {build: {steps: " + many + "}}",
+		"it expands to more":    doubling,
+		"a includes itself":     "jobs: {build: {steps: [a]}}\ncommands: {a: {steps: [a]}}",
+		"b includes itself":     "jobs: {build: {steps: [b]}}\ncommands: {b: {steps: [{steps: [b]}]}}",
+		"it is not defined":     "workflows: {all: {jobs: [a]}}",
 	})
 }

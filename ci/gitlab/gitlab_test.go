@@ -30,7 +30,7 @@ func TestLimits(t *testing.T) {
 		doubling += fmt.Sprintf("  V%d: $V%d$V%[2]d\n", i+1, i)
 	}
 	readertest.Refuses(t, gitlab.Reader{}, map[string]string{
-		"more than 256 cells":            "a: {script: a, parallel: {matrix: [{V: " + many + "}]}}",
+		"more than 256 entries":          "a: {script: a, parallel: {matrix: [{V: " + many + "}]}}",
 		"more than 1000 steps":           "a: {script: " + many + "}",
 		"it expands to more":             doubling,
 		"a includes itself":              "a: {extends: b}\nb: {extends: a}",

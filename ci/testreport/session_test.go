@@ -32,7 +32,7 @@ var sessions = map[string]string{
 	begin + `{"event":"fault","message":"x"}` + "\n" + end:       "unreadable",
 	`{"name":"` + strings.Repeat("a", 1<<17) + `","status":"x"}`: "unreadable",
 
-	goEvents("run T", "output T     a_test.go:3: log", "output T     a_test.go:7: got 1,", "output T         want 2", "fail T", "fail"):           "T failed p/a_test.go:7 got 1,\nwant 2",
+	goEvents("run T", "output T     a_test.go:3: log", "output T     a_test.go:7: got 1,", "output T         want 2", "fail T", "fail"):           "T failed p/a_test.go:7 a_test.go:3: log\na_test.go:7: got 1,\n  want 2",
 	goEvents("run T", "fail T", "run T", "pass T", "fail"):                                                                                        "T failed twice",
 	goEvents("run T", "run T/x", "skip T/x", "pass T", "pass"):                                                                                    "T/x skipped",
 	goEvents("run T", "run T/x", "skip T/x", "pass T", "run U", "pass U", "pass"):                                                                 "T/x skipped; T passed; U passed",
@@ -81,7 +81,7 @@ func TestSessions(t *testing.T) {
 var taps = map[string]string{
 	"\ufeff1..2\r\nok 1 a\r\nnot ok 2 - b \\# 1\r\n":                                "a passed; b # 1 failed",
 	"TAP version 13\nok\nok 2 - b # SKIP no db\nnot ok 3 c # TODO\n1..3\n":          "(unnamed) passed; b skipped no db; c skipped as expected",
-	"not ok 1 a\n  ---\n  output: |\n    ok 1 inner\n  ...\n1..1\n":                 "a failed",
+	"not ok 1 a\n  ---\n  output: |\n    ok 1 inner\n  ...\n1..1\n":                 "a failed output: |\nok 1 inner",
 	"# Subtest: s\n    ok 1 - a\n    not ok 2 - b\n    1..2\nnot ok 1 - s\n1..1\n":  "a passed; b failed",
 	"    ok 1 - a\n    1..1\nnot ok 1 - s\n1..1\n":                                  "a passed; s failed",
 	"1..2\nok 1 - s # time=1ms {\n    1..1\n    ok 1 - a\n}\nok 2 - b # time=2ms\n": "a passed; b passed",

@@ -27,9 +27,9 @@ func FuzzRead(f *testing.F) { readertest.Fuzz(f, travis.Reader{}) }
 func TestLimits(t *testing.T) {
 	many := "[" + strings.Repeat("a, ", 1001) + "]"
 	readertest.Refuses(t, travis.Reader{}, map[string]string{
-		"more than 256 cells":  "env: " + many,
-		"more than 1000 steps": "script: " + many,
-		"it expands to more":   "env: A=1234567890\nscript: [" + strings.Repeat("export A=$A$A, ", 40) + "]",
-		"does not read imp":    "import: acme/shared:node.yml",
+		"more than 256 entries": "env: " + many,
+		"more than 1000 steps":  "script: " + many,
+		"it expands to more":    "env: A=1234567890\nscript: [" + strings.Repeat("export A=$A$A, ", 40) + "]",
+		"does not read imp":     "import: acme/shared:node.yml",
 	})
 }

@@ -171,7 +171,7 @@ func TestWhatCannotBeReadIsNoted(t *testing.T) {
 		"no valid workflow":                "",
 		"larger than 512 KiB":              job("steps: [{run: x}]") + strings.Repeat("#\n", 300_000),
 		"aliases are expanded":             bomb + job("strategy: {matrix: {v: *x19}}\nsteps: [{run: x}]"),
-		"more than 256 cells":              job("strategy: {matrix: {a: " + ten + ", b: " + ten + ", c: " + ten + ", d: " + ten + ", e: " + ten + "}}\nsteps: [{run: x}]"),
+		"more than 256 entries":            job("strategy: {matrix: {a: " + ten + ", b: " + ten + ", c: " + ten + ", d: " + ten + ", e: " + ten + "}}\nsteps: [{run: x}]"),
 		"ci.yml includes itself":           "on: [push, workflow_call]\njobs:\n  a:\n    uses: ./.github/workflows/ci.yml\n",
 		"action.yml includes itself":       job("steps: [{uses: ./self}]"),
 		"has no such file":                 "on: push\njobs:\n  a:\n    uses: ./../../outside.yml\n",
