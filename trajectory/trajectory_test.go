@@ -68,7 +68,7 @@ func TestEachGivesWhatLoadDoes(t *testing.T) {
 	}
 	defer record.Close()
 	for _, payload := range []ledger.Payload{
-		&ledger.RunStarted{Format: ledger.Format}, &ledger.PhaseEntered{Phase: ledger.PhaseBuild},
+		&ledger.RunStarted{Format: ledger.FormatVersion}, &ledger.PhaseEntered{Phase: ledger.PhaseBuild},
 		&ledger.ToolCall{Turn: 1}, &ledger.CommandStarted{}, &ledger.ToolResult{Turn: 1},
 		&ledger.ToolCall{Turn: 2}, &ledger.ToolResult{Turn: 2}, &ledger.GateGraded{Phase: ledger.PhaseBuild},
 		&ledger.ToolCall{Turn: 3}, &ledger.Receipt{}, &ledger.ToolResult{Turn: 3}, &ledger.Repaired{}, &ledger.ToolCall{Turn: 4},
