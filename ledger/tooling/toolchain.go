@@ -77,6 +77,8 @@ type Toolchain struct {
 	Input bool
 	// Image matches the container images that bring it, and Setup the commands that install or choose it. The group of each is the version.
 	Image, Setup Pattern
+	// Lacks, if set, names what a command would add to it that SAG cannot provide, or returns "".
+	Lacks func(command string) string
 }
 
 // Offline belongs to an image that runs the tests once while it is built, so that it holds what they download.
@@ -100,6 +102,8 @@ type Source struct {
 	Commands func(version, prefix string) []string
 	// Lacks matches the output of a client that reached the source and found no such version.
 	Lacks Pattern
+	// Known has versions to try in place of one that does not start.
+	Known []string
 }
 
 // CondaCreate returns the command that installs from conda-forge. It is not quiet, because a quiet micromamba does not say why it failed.

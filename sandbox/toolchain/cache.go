@@ -12,6 +12,7 @@ import (
 	"maps"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,6 +30,7 @@ var (
 
 	errNotCached = errors.New("not in the cache")
 	errNoHost    = errors.New("nothing in the cache runs it")
+	errNoStart   = errors.New("was installed, but does not start")
 )
 
 // A cache is one tool's part of sandbox.Toolchains.
@@ -127,6 +129,10 @@ func (c cache) install(ctx context.Context, version string) (outcome, error) {
 	if c.OnlyPrograms {
 		exposed = c.Programs
 	}
+	probe := c.Probe
+	if c.RunsOn != "" {
+		probe = "true" // whether it starts depends on what it runs on
+	}
 	candidate := ledger.Toolchain{Name: c.Name, Version: version}.String()
 	for _, from := range sources(c.Toolchain) {
 		prefix := path.Join(sandbox.Toolchains, folder(c.Name, version)+from.Suffix)
@@ -136,13 +142,17 @@ func (c cache) install(ctx context.Context, version string) (outcome, error) {
 		}
 		fmt.Fprintf(c.log, "installing %s from %s\n", candidate, from.Name)
 		status, output, err := c.privileged(ctx, tidyScript+fillScript, append([]string{
-			sandbox.Toolchains, sandbox.Etc, prefix, strings.Join(commands, "\n"), c.Finish, strings.Fields(c.Probe)[0],
+			sandbox.Toolchains, sandbox.Etc, prefix, strings.Join(commands, "\n"), c.Finish, strings.Fields(c.Probe)[0], probe,
 		}, exposed...)...)
 		if o.installed = err == nil && status == 0; o.installed || err != nil {
 			return o, err
 		}
 		reason := from.Name + " has no such version"
-		if !from.Lacks.Match(output) {
+		if _, said, ok := strings.Cut(output, "sag: it does not start: "); ok && !foundNoRoom(output) {
+			o.fault = fmt.Errorf("the release from %s %w: %s", from.Name, errNoStart, gist(said))
+			o.refused = append(o.refused, ledger.Refusal{Candidate: candidate, Reason: o.fault.Error()})
+			continue
+		} else if !from.Lacks.Match(output) {
 			o.fault = fault(from.Name, output)
 			reason = o.fault.Error()
 		}
@@ -180,9 +190,11 @@ func gist(output string) string {
 	return fmt.Sprintf("%.*s", room, strings.Join(strings.Fields(strings.ToValidUTF8(output, "")), " "))
 }
 
-// standIns returns the versions to try in place of one that is not available, best first.
-func (c cache) standIns(ctx context.Context, version string) ([]string, error) {
-	if c.Conda == nil {
+// standIns returns the versions to try in place of one that is not available, or is broken, best first.
+func (c cache) standIns(ctx context.Context, version string, broken bool) ([]string, error) {
+	if c.Conda == nil && broken {
+		return slices.Concat(shorter(version), nearest(nil, version, c.Source.Known)), nil
+	} else if c.Conda == nil {
 		return shorter(version), nil
 	}
 	const script = `exec 9>"$1/.lock" && flock -s 9 && mkdir -p "$1/.locks" && exec 7>"$1/.locks/.mamba" && flock 7 &&

@@ -1,8 +1,8 @@
 # Installs one toolchain in the shared cache, while others may be. A lock ends with its holder, and
 # .complete is written last, so whatever a killed run leaves is replaced by the next.
 set -eu
-cache=$1 etc=$2 prefix=$3 commands=$4 finish=$5 main=$6
-shift 6
+cache=$1 etc=$2 prefix=$3 commands=$4 finish=$5 main=$6 probe=$7
+shift 7
 umask 022
 exec 9>"$cache/.lock"
 ! flock -n 9 || discard "$cache/.home"
@@ -50,5 +50,10 @@ else
 fi
 eval "$finish"
 tidy
+# What does not start stays out of the cache.
+said=$(PATH=$home/bin:$PATH && $probe 2>&1) || {
+	printf 'sag: it does not start: %s\n' "$said"
+	exit 1
+}
 printf '%s\n' installed "$SAG_WORKSPACE" >"$prefix/.used"
 echo "$home" >"$prefix/.complete"

@@ -42,8 +42,9 @@ type Catalog struct {
 func (c Catalog) set() *tooling.Set { return builtin.Or(c.Ecosystems) }
 
 // Provide returns an installation of want that it has seen run. Unless want is Exact, the nearest
-// version stands in for one that is not available. On error the Installation has Wanted and Refused.
-// Each download gets a line in log, which may be nil. Calls may run concurrently.
+// version stands in for one that is not available or does not start. On error the Installation has
+// Wanted and Refused. Each download gets a line in log, which may be nil.
+// Calls may run concurrently.
 func (c Catalog) Provide(ctx context.Context, ws sandbox.Workspace, want ledger.Toolchain, log io.Writer) (ledger.Installation, error) {
 	t, known := c.set().Toolchain(want.Name)
 	if !known {
@@ -90,7 +91,8 @@ func (c cache) provide(ctx context.Context, want ledger.Toolchain) (ledger.Insta
 	case want.Exact && first.fault != nil:
 		return failed, first.fault
 	}
-	standIns, err := c.standIns(ctx, version)
+	broken := errors.Is(first.fault, errNoStart)
+	standIns, err := c.standIns(ctx, version, broken)
 	if err != nil {
 		return failed, err
 	}
@@ -114,6 +116,9 @@ func (c cache) provide(ctx context.Context, want ledger.Toolchain) (ledger.Insta
 			return got, err
 		}
 		failed.Refused = slices.Concat(failed.Refused, next.refused)
+	}
+	if broken {
+		return failed, first.fault
 	}
 	return failed, ErrUnavailable
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sag/sag/internal/testenv"
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/toolchain"
 )
@@ -153,6 +154,38 @@ func TestVersionsThatCondaForgeLacks(t *testing.T) {
 		if d, _ := toolchain.Describe(in, "/opt/tool"); !strings.Contains(strings.Join(d.Commands[1:], "\n"), want.Version) {
 			t.Errorf("%s is described as %+v", want, d)
 		}
+	}
+}
+
+func TestAToolThatDoesNotStart(t *testing.T) {
+	// Of its releases, only 1.4 starts.
+	source := &tooling.Source{Name: "the yard", Suffix: "+yard", Lacks: "no such release", Known: []string{"1.2", "1.4", "2.0"}, Commands: func(version, prefix string) []string {
+		program := "echo no module named rope; exit 1"
+		if version == "1.4" {
+			program = "echo winch 1.4.2"
+		}
+		return []string{"printf '#!/bin/sh\\n" + program + "' | install -D /dev/stdin " + prefix + "/bin/winch"}
+	}}
+	set := &tooling.Set{}
+	set.Toolchains = []tooling.Toolchain{{Name: "winch", Programs: []string{"winch"}, Probe: "winch --version", Source: source}}
+	catalog, ws := toolchain.Catalog{Ecosystems: set}, cold(t)
+	for _, version := range []string{"2.0", ""} {
+		in, err := catalog.Provide(t.Context(), ws, ledger.Toolchain{Name: "winch", Version: version}, nil)
+		if err != nil || in.Version != "1.4.2" || in.Substituted != (version != "") || !strings.Contains(in.Refused[0].Reason, "does not start: no module named rope") {
+			t.Errorf("winch %q: %+v, %v", version, in, err)
+		}
+	}
+	_, err := catalog.Provide(t.Context(), ws, ledger.Toolchain{Name: "winch", Version: "2.0", Exact: true}, nil)
+	if err == nil || !strings.Contains(err.Error(), "does not start") {
+		t.Errorf("a pinned version: %v", err)
+	}
+	ws.privileged(t, "cd "+sandbox.Toolchains+`; [ "$(echo winch*)" = winch-1.4+yard ]`)
+}
+
+// Poetry 1.1 installs on Python 3.12, and does not start there.
+func TestAnOldToolGetsAnOlderPython(t *testing.T) {
+	if in := provide(t, workspace(t), "poetry 1.1")[0]; in.Substituted || !strings.HasPrefix(in.Version, "1.1.") {
+		t.Errorf("%+v", in)
 	}
 }
 

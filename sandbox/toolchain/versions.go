@@ -33,7 +33,8 @@ func components(version string) []int {
 
 // nearest orders the versions that could stand in for want, each cut to want's length. Those that
 // share more leading components come first; among them the newer ones, the closest first.
-// Majors, if set, are the only major versions that may stand in for another.
+// Majors, if set, are the only major versions that may stand in for another. For an empty want,
+// they are the series of two components, newest first.
 func nearest(majors []string, want string, available []string) []string {
 	wanted := components(want)
 	shared := func(version string) int {
@@ -49,7 +50,7 @@ func nearest(majors []string, want string, available []string) []string {
 			continue
 		}
 		parts := strings.Split(version, ".")
-		version = strings.Join(parts[:min(len(parts), len(wanted))], ".")
+		version = strings.Join(parts[:min(len(parts), cmp.Or(len(wanted), 2))], ".")
 		if version != want && (shared(version) > 0 || majors == nil || slices.Contains(majors, parts[0])) {
 			near = append(near, version)
 		}
@@ -58,6 +59,9 @@ func nearest(majors []string, want string, available []string) []string {
 		return nil
 	}
 	slices.SortFunc(near, func(a, b string) int {
+		if want == "" {
+			return slices.Compare(components(b), components(a))
+		}
 		side := slices.Compare(components(a), wanted) // 1 for newer
 		return cmp.Or(shared(b)-shared(a), slices.Compare(components(b), wanted)-side, side*slices.Compare(components(a), components(b)))
 	})

@@ -68,7 +68,7 @@ func toolchains() []tooling.Toolchain {
 	return all
 }
 
-// fromIndex runs no code of a package's while it installs it.
+// fromIndex takes only wheels, so no package's build runs.
 func fromIndex(name string) *tooling.Source {
 	commands := func(version, prefix string) []string {
 		spec := name
@@ -80,17 +80,17 @@ func fromIndex(name string) *tooling.Source {
 			install = fmt.Sprintf("{ PIP_UPLOADED_PRIOR_TO=%sT00:00:00Z %s || %[2]s; }", day, install) // not every index has dates
 		}
 		if version != "" {
-			// The dependencies of an old release have wheels only for the Pythons of its time.
-			install = fmt.Sprintf("{ %[1]s || { rm -rf %[2]s && %[3]s && %[1]s; } || false; }", install, prefix, tooling.CondaCreate(prefix, "python=3.9 pip"))
+			// An old release, or what it depends on, may install or start only on the Python and setuptools of its time.
+			older := tooling.CondaCreate(prefix, "python=3.9 pip setuptools=65")
+			install = fmt.Sprintf("{ { %[1]s && %[2]s/bin/%[3]s --version; } || { rm -rf %[2]s && %[4]s && %[1]s; } || false; }", install, prefix, name, older)
 		}
-		base := "python=3.12 pip"
-		if name == "poetry" && version != "" && semver.PyPI.Compare(version, "1.2") < 0 {
-			// It installs on later ones, and then does not start.
-			base = "python=3.9 pip setuptools=65"
-		}
-		return []string{tooling.CondaCreate(prefix, base), install}
+		return []string{tooling.CondaCreate(prefix, "python=3.12 pip"), install}
 	}
-	return &tooling.Source{Name: "PyPI", Suffix: "+pip", Lacks: `\(from versions: \d|ResolutionImpossible`, Commands: commands}
+	source := &tooling.Source{Name: "PyPI", Suffix: "+pip", Lacks: `\(from versions: \d|ResolutionImpossible`, Commands: commands}
+	for _, s := range toolSeries[name] {
+		source.Known = append(source.Known, s.version)
+	}
+	return source
 }
 
 // writableCopy returns where a workspace has its own copy of the Python in home.
