@@ -163,6 +163,9 @@ func (d *draft) run(step pipeline.Step, e classify.Rewritten, reason string, aft
 				for _, line := range lists.AppendNew([]string{c.Line}, c.Provisions...) {
 					d.provision(line, step.Source)
 				}
+				if what := d.unprovided(c); what != "" {
+					d.depart("CI installs %s (%s), which SAG does not provide", what, step.Source)
+				}
 			}
 		}
 	}
@@ -180,7 +183,7 @@ func (d *draft) run(step pipeline.Step, e classify.Rewritten, reason string, aft
 		return
 	}
 	for _, c := range e.Removed {
-		d.omit(pipeline.Step{Run: c.Line, Source: step.Source}, c.Purpose.Reason())
+		d.omit(pipeline.Step{Run: c.Line, Source: step.Source}, d.whyRemoved(c))
 	}
 	for _, change := range e.Changes {
 		d.depart("The step at %s %s", step.Source, change)

@@ -62,7 +62,7 @@ func (d *draft) unneeded(edits []classify.Rewritten, last int) []string {
 		switch e := edits[i]; {
 		case e.Purpose == tooling.Tests:
 		case e.Text == "" && len(e.Removed) > 0:
-			reasons[i] = slices.MaxFunc(e.Removed, func(a, b classify.Statement) int { return int(a.Purpose - b.Purpose) }).Purpose.Reason()
+			reasons[i] = d.whyRemoved(e.Removed...)
 		case e.Purpose == tooling.Prints:
 			reasons[i] = "it only prints"
 		case e.Purpose == tooling.Unclear && d.usesSecret(step) && (i > last && !mentionsTests(e) || tooling.PurposeOf(step.Name) == tooling.Publishes):

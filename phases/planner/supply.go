@@ -69,6 +69,28 @@ func (d *draft) provision(line, source string) {
 	}
 }
 
+// unprovided names what a command would have added to a toolchain and SAG cannot, or returns "".
+func (r *repository) unprovided(c classify.Statement) string {
+	for _, tool := range r.top.Set.Toolchains {
+		for _, line := range lists.AppendNew([]string{c.Line}, c.Provisions...) {
+			if tool.Lacks != nil && tool.Lacks(line) != "" {
+				return tool.Lacks(line)
+			}
+		}
+	}
+	return ""
+}
+
+// whyRemoved says why commands were taken out of a script.
+func (r *repository) whyRemoved(commands ...classify.Statement) string {
+	for _, c := range commands {
+		if what := r.unprovided(c); what != "" {
+			return "SAG does not provide " + what
+		}
+	}
+	return slices.MaxFunc(commands, func(a, b classify.Statement) int { return int(a.Purpose - b.Purpose) }).Purpose.Reason()
+}
+
 // A runner has the common locales, and a step can make any other.
 const (
 	makesLocale    tooling.Pattern = `^(?:sudo (?:-\S+ )*)?(?:locale-gen|localedef|dpkg-reconfigure .*locales)(?: |$)`

@@ -44,7 +44,32 @@ var toolchain = tooling.Toolchain{
 	},
 	Input: true, Image: `(?:^|/)rust:(\d[\d.]*|nightly)`,
 	Setup: `^(?:rustup (?:update|default|install|toolchain install|override set)(?: --profile \w+| -\S+)* |cargo \+|.*--default-toolchain[ =])(stable|beta|nightly\S*|\d[\d.]*)`,
+	Lacks: crossTargets,
 }
+
+const (
+	addsTargets tooling.Pattern = `^rustup (?:\+\S+ )?(?:target (?:add|install)|.*?(?:--target|-t))[ =](.*)`
+	// target matches a target's name, or a variable that may hold one.
+	target tooling.Pattern = `^(?:\$.*|all|[a-z][\w.]*(?:-[a-z][\w.]*)+)$`
+)
+
+// crossTargets names the targets that a call of rustup adds, beyond that of CI's usual machine.
+func crossTargets(command string) string {
+	words := strings.Fields(strings.ReplaceAll(addsTargets.Find(command), ",", " "))
+	var targets []string
+	for i, word := range words {
+		if target.Match(word) && word != "x86_64-unknown-linux-gnu" && (i == 0 || !slices.Contains([]string{"--toolchain", "--component", "-c"}, words[i-1])) {
+			targets = append(targets, word)
+		}
+	}
+	if targets == nil {
+		return ""
+	}
+	return "Rust's standard library for " + strings.Join(targets, ", ")
+}
+
+// addTargets is what a setup action does with the targets that it is given.
+const addTargets = `(inputs.targets || inputs.target) && format('rustup target add {0}', inputs.targets || inputs.target)`
 
 const (
 	// options matches what may stand before a subcommand.
@@ -102,13 +127,16 @@ func (Ecosystem) Describe() tooling.Description {
 			{Hint: "panic", Pattern: `^thread '.*panicked at`, Follows: 1},
 		},
 		Actions: []tooling.Action{
-			{Names: "dtolnay/rust-toolchain", Toolchain: "rust", Spec: "inputs.toolchain || ref"},
-			{Names: "actions-rs/toolchain", Toolchain: "rust", Spec: "inputs.toolchain", Env: map[string]string{"RUSTUP_TOOLCHAIN": "inputs.override == 'true' && inputs.toolchain"}},
+			{Names: "dtolnay/rust-toolchain", Toolchain: "rust", Spec: "inputs.toolchain || ref", Run: addTargets},
 			{
-				Names: "actions-rust-lang/setup-rust-toolchain moonrepo/setup-rust", Toolchain: "rust", Spec: "inputs.toolchain || inputs.channel",
+				Names: "actions-rs/toolchain", Toolchain: "rust", Spec: "inputs.toolchain", Run: addTargets,
+				Env: map[string]string{"RUSTUP_TOOLCHAIN": "inputs.override == 'true' && inputs.toolchain"},
+			},
+			{
+				Names: "actions-rust-lang/setup-rust-toolchain moonrepo/setup-rust", Toolchain: "rust", Spec: "inputs.toolchain || inputs.channel", Run: addTargets,
 				Env: map[string]string{"RUSTUP_TOOLCHAIN": "inputs.override != 'false' && (inputs.toolchain || inputs.channel)"},
 			},
-			{Names: "hecrj/setup-rust-action", Toolchain: "rust"},
+			{Names: "hecrj/setup-rust-action", Toolchain: "rust", Run: addTargets},
 			{Names: "actions-rs/cargo", Run: `format('{0} {1} {2}', inputs.use-cross == 'true' && 'cross' || 'cargo', inputs.command, inputs.args)`},
 			{Names: "baptiste0928/cargo-install dtolnay/install", Run: "inputs.crate || ref", Install: installCrates},
 			{Names: "taiki-e/install-action", Run: "inputs.tool || ref", Install: installTools},

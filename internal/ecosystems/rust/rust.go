@@ -58,6 +58,10 @@ func (Ecosystem) Failures() []tooling.Failure {
 			Cause: "The build needs a nightly Rust, which SAG does not provide", Next: "Use a base image that has one (SAG_DOCKER_BASE_IMAGE).",
 		},
 		{
+			Name: "rust-target", Signatures: []string{"the `([\\w.-]+)` target may not be installed", `SAG's Rust has no target ([\w.-]+)`},
+			Cause: "The build needs Rust's standard library for $1, which SAG does not provide", Next: "Use a base image that has it (SAG_DOCKER_BASE_IMAGE).",
+		},
+		{
 			Name: "cargo-plugin", Signatures: []string{"no such (?:sub)?command: `([\\w-]+)`"},
 			Cause: "The cargo plugin $1 is not installed", Next: "Add `cargo install cargo-$1` to the workflow.",
 			Repair: func(in tooling.Incident) *ledger.Repair {
