@@ -37,6 +37,12 @@ type Recogniser interface{ Recognises(Project) bool }
 // language, as Bun and Node do, run the same tests: a folder gets the plan of only one.
 type Sibling interface{ Language() string }
 
+// A Placer is an Ecosystem whose tools may need the checkout at a path of their own.
+type Placer interface {
+	// Place returns that path, or "", the file and line that name it, if any, and the variables that go with it.
+	Place(top Project, repo ledger.Repository) (folder, source string, env map[string]string)
+}
+
 // A Describer says what its tools are.
 type Describer interface{ Describe() Description }
 

@@ -87,6 +87,7 @@ func Plan(fsys fs.FS, repo ledger.Repository, ecosystems []ecosystem.Ecosystem, 
 	for i := range plans {
 		plans[i].Notes = slices.Concat(ci.unread, plans[i].Notes, ci.obstacles, ci.unused, r.withoutReader())
 		r.disclosePins(&plans[i])
+		r.place(&plans[i])
 		finish(&plans[i])
 	}
 	return plans, nil

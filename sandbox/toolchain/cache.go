@@ -122,6 +122,12 @@ type outcome struct {
 	fault error
 }
 
+// tooOld reports whether a version is from before the first that can be installed.
+func (c cache) tooOld(version string) bool {
+	n := c.Releases.Number(version)
+	return c.Releases.Available == nil && 0 < n && n < c.Releases.Oldest
+}
+
 // install tries the tool's sources in turn. If conda-forge itself fails, that is the error.
 func (c cache) install(ctx context.Context, version string) (outcome, error) {
 	var o outcome
@@ -134,6 +140,10 @@ func (c cache) install(ctx context.Context, version string) (outcome, error) {
 		probe = "true" // whether it starts depends on what it runs on
 	}
 	candidate := ledger.Toolchain{Name: c.Name, Version: version}.String()
+	if c.tooOld(version) {
+		o.refused = []ledger.Refusal{{Candidate: candidate, Reason: "SAG provides no release before " + c.Releases.Version(c.Releases.Oldest)}}
+		return o, nil
+	}
 	for _, from := range sources(c.Toolchain) {
 		prefix := path.Join(sandbox.Toolchains, folder(c.Name, version)+from.Suffix)
 		commands := from.Commands(version, prefix)
@@ -211,7 +221,9 @@ micromamba search --json -c conda-forge "$2" 2>/dev/null`
 	}
 	var available []string
 	for _, p := range listing.Result.Pkgs {
-		available = append(available, p.Version)
+		if !c.tooOld(p.Version) {
+			available = append(available, p.Version)
+		}
 	}
 	return nearest(c.StandIns, version, available), nil
 }

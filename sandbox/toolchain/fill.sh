@@ -37,10 +37,15 @@ fi
 [ ! -f "$etc/java/cacerts" ] || MAVEN_OPTS+=" -Djavax.net.ssl.trustStore=$etc/java/cacerts"
 cd "$HOME"
 
+# What does not start stays out of the cache.
+broken() {
+	printf 'sag: it does not start: %s\n' "$1"
+	exit 1
+}
 eval "$commands"
 home=$prefix
 if [ $# -eq 0 ]; then
-	home=$(readlink -e "$prefix/bin/$main")
+	home=$(readlink -e "$prefix/bin/$main") || broken "it has no program $main"
 	home=${home%/bin/*}
 else
 	mkdir "$prefix/path"
@@ -50,10 +55,6 @@ else
 fi
 eval "$finish"
 tidy
-# What does not start stays out of the cache.
-said=$(PATH=$home/bin:$PATH && $probe 2>&1) || {
-	printf 'sag: it does not start: %s\n' "$said"
-	exit 1
-}
+said=$(PATH=$home/bin:$PATH && $probe 2>&1) || broken "$said"
 printf '%s\n' installed "$SAG_WORKSPACE" >"$prefix/.used"
 echo "$home" >"$prefix/.complete"

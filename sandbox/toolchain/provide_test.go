@@ -160,6 +160,9 @@ func TestVersionsThatCondaForgeLacks(t *testing.T) {
 func TestAToolThatDoesNotStart(t *testing.T) {
 	// Of its releases, only 1.4 starts.
 	source := &tooling.Source{Name: "the yard", Suffix: "+yard", Lacks: "no such release", Known: []string{"1.2", "1.4", "2.0"}, Commands: func(version, prefix string) []string {
+		if version == "1.2" {
+			return []string{"mkdir -p " + prefix} // only a list of other packages
+		}
 		program := "echo no module named rope; exit 1"
 		if version == "1.4" {
 			program = "echo winch 1.4.2"
@@ -174,6 +177,9 @@ func TestAToolThatDoesNotStart(t *testing.T) {
 		if err != nil || in.Version != "1.4.2" || in.Substituted != (version != "") || !strings.Contains(in.Refused[0].Reason, "does not start: no module named rope") {
 			t.Errorf("winch %q: %+v, %v", version, in, err)
 		}
+	}
+	if in, err := catalog.Provide(t.Context(), ws, ledger.Toolchain{Name: "winch", Version: "1.2"}, nil); err != nil || in.Version != "1.4.2" {
+		t.Errorf("a release without its program: %+v, %v", in, err)
 	}
 	_, err := catalog.Provide(t.Context(), ws, ledger.Toolchain{Name: "winch", Version: "2.0", Exact: true}, nil)
 	if err == nil || !strings.Contains(err.Error(), "does not start") {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
-	"github.com/sag/sag/sandbox"
 )
 
 var toolchain = tooling.Toolchain{
@@ -20,7 +19,7 @@ var toolchain = tooling.Toolchain{
 	// The build cache is keyed by the sources' content.
 	Bin: "go/bin", Caches: []string{"go/pkg/mod", ".cache/go-build"}, Activate: activate,
 	Offline:  tooling.Offline{After: "go clean -testcache"},
-	Releases: tooling.Releases{Prefix: "1.", First: 10, Date: "2018-02-25", Days: 182.62, Oldest: 10},
+	Releases: tooling.Releases{Prefix: "1.", First: 10, Date: "2018-02-25", Days: 182.62, Oldest: 12},
 	VersionFiles: []tooling.VersionFile{
 		{Name: "go.mod", Patterns: []tooling.Pattern{`(?m)^toolchain\s+go(\d+\.\d+)`, `(?m)^go\s+(\d+\.\d+)`}},
 		{Name: "go.work", Patterns: []tooling.Pattern{`(?m)^go\s+(\d+\.\d+)`}},
@@ -73,7 +72,7 @@ var proxy = tooling.Source{
 
 // activate does "go clean -testcache" once a workspace, and turns cgo on, which conda-forge's Go has off.
 func activate([]ledger.Installation) (map[string]string, string) {
-	return map[string]string{"GOPATH": sandbox.Home + "/go"}, `[ -e .sag/go ] || { date +%s%N >.cache/go-build/testexpire.txt; put .sag/go ""; }
+	return map[string]string{"GOPATH": gopath}, `[ -e .sag/go ] || { date +%s%N >.cache/go-build/testexpire.txt; put .sag/go ""; }
 		! command -v gcc >/dev/null || echo CGO_ENABLED=1`
 }
 
@@ -97,6 +96,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Dialect:  tooling.Dialect{Several: true, Reader: func(each func(tooling.Run)) tooling.LineReader { return &console{each: each} }},
 			Coverage: func(string, []string) string { return `again GOFLAGS="$GOFLAGS -coverprofile=$out/go.out"` },
 		}},
+		Packages:  map[string]string{"gotestsum": "apt:gotestsum"},
 		Mirrors:   []func(tooling.Host){mirrors},
 		Launchers: []tooling.Launcher{{Program: `go`, Verbs: "run tool", Indirect: true}},
 		Commands: []tooling.CommandRule{

@@ -34,9 +34,9 @@ format=json retry=false
 read -r parent <"/proc/$PPID/comm"
 [[ $parent == gotestsum && $flags == *" -test.run=^"* ]] && retry=true
 
-module=$(cd -- "$directory" 2>/dev/null && pwd)
+module=$(cd -- "$directory" 2>/dev/null && pwd -P)
 while [[ $module && ! -f $module/go.mod ]]; do module=${module%/*}; done
-go "${before[@]}" "$@" | command -p env -i /usr/bin/perl "$folder/lib/events.pl" "$session" "${module:-$PWD}" "$format" "$retry"
+go "${before[@]}" "$@" | command -p env -i /usr/bin/perl "$folder/lib/events.pl" "$session" "${module:-$(pwd -P)}" "$format" "$retry"
 status=${PIPESTATUS[0]}
 printf '{"event":"end"}\n{"event":"exit","exit":%d}\n' "$status" >>"$session"
 # gotestsum's own copy is for the calls that do not come through here.

@@ -38,7 +38,8 @@ func (y Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) 
 	if tool := tooling.Pattern(`^(uv|pipx|poetry|pdm|hatch|pipenv)`).Find(program); tool != "" {
 		needs.Toolchains = append(needs.Toolchains, toolOfItsTime(tool, p.Day(), needs.Toolchains[0].Version))
 	} else if program == "tox" && p.Day().Format(time.DateOnly) < "2022-12-07" {
-		needs.Packages = []ledger.Package{{Manager: "pip", Name: "tox<4"}} // tox 4 refuses many files that were written for 3
+		// tox 4 refuses many files that were written for 3, and a later virtualenv seeds a setuptools that fails beside old packages.
+		needs.Packages = []ledger.Package{{Manager: "pip", Name: "tox<4"}, {Manager: "pip", Name: "virtualenv<20.17"}}
 	} else if program == "tox" || program == "nox" {
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: program}}
 	}

@@ -37,7 +37,7 @@ var toolchain = tooling.Toolchain{
 		return own, strings.Contains(own.Source, "rust-toolchain")
 	},
 	Forced:   `RUSTUP_TOOLCHAIN=\S|rustup (?:override|run) |cargo \+|rm .*rust-toolchain`,
-	Releases: tooling.Releases{Prefix: "1.", First: 1, Date: "2015-06-26", Days: 42, Oldest: 53, Channels: true, Significant: `^1\..*`},
+	Releases: tooling.Releases{Prefix: "1.", First: 1, Date: "2015-06-26", Days: 42, Oldest: 48, Channels: true, Significant: `^1\..*`},
 	VersionFiles: []tooling.VersionFile{
 		{Name: "rust-toolchain.toml", Pins: true, Patterns: []tooling.Pattern{channel}},
 		{Name: "rust-toolchain", Pins: true, Patterns: []tooling.Pattern{channel, `^\s*([\w.-]+)`}},
