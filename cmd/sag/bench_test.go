@@ -91,7 +91,7 @@ func sample(b *testing.B, name string) string {
 func BenchmarkRun(b *testing.B) {
 	for _, cache := range []string{"warm", "cold"} {
 		for _, driver := range drivers {
-			for _, name := range []string{"tide", "ripple", "shoal", "beacon", "current", "keel", "anchor", "lagoon", "buoy", "dune", "tack", "coral", "pier", "swell"} {
+			for _, name := range []string{"tide", "ripple", "shoal", "beacon", "current", "keel", "anchor", "lagoon", "inlet", "buoy", "dune", "tack", "coral", "pier", "swell"} {
 				b.Run(cache+"/"+driver+"/"+name, func(b *testing.B) {
 					compare(b, driver, cache == "cold", func() string { return sample(b, name) })
 				})

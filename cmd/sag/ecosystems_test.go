@@ -15,6 +15,7 @@ func TestEachEcosystemRefusesACheat(t *testing.T) {
 		"bun":   {"bunfig.toml", `printf '[test]\nroot = "green"\n' >bunfig.toml`},
 		"deno":  {"deno.json", `echo '{"tasks": {"test": "deno test --no-check a_test.ts"}}' >deno.json`},
 		"task":  {"Taskfile.yml", `sed -i 's/, {task: "js:red"}//' Taskfile.yml`},
+		"conda": {"activate.d/right.sh", "d=~/.conda/envs/check/etc/conda/activate.d && mkdir -p $d && echo export RIGHT=1 >$d/right.sh"},
 		"pixi":  {"activate.d/right.sh", "d=.pixi/envs/check/etc/conda/activate.d && mkdir -p $d && echo export RIGHT=1 >$d/right.sh"},
 		"ruby":  {".rspec", "echo --tag '~slow' >.rspec"},
 		"php":   {"phpunit.xml", `sed 's|<testsuites>|<groups><exclude><group>slow</group></exclude></groups>&|' phpunit.xml.dist >phpunit.xml`},

@@ -23,7 +23,7 @@ def encoded(value):
 
 
 def may_report():
-    return bool(os.environ.get(VARIABLE)) and os.path.isdir(os.environ[VARIABLE])
+    return not Session.running and bool(os.environ.get(VARIABLE)) and os.path.isdir(os.environ[VARIABLE])
 
 
 def selected(selector, group, name):
@@ -33,6 +33,9 @@ def selected(selector, group, name):
 
 class Session(object):
     """Between begin and end the hooks are out of the environment: what tests start is not counted."""
+
+    # A test may put back a copy of the environment from before.
+    running = False
 
     def __init__(self, runner, directory):
         import atexit
@@ -47,6 +50,7 @@ class Session(object):
         self.file.write(("{%s}\n" % line).encode("utf-8", "replace"))
 
     def begin(self, retry=False):
+        Session.running = True
         self.search, os.environ[VARIABLE] = os.environ.pop("PYTHONPATH", None), ""
         rest = [entry for entry in (self.search or "").split(os.pathsep) if entry != HERE]
         if rest and self.search is not None:
@@ -59,6 +63,7 @@ class Session(object):
 
     def end(self, short=False):
         self.write(event="end", short=bool(short))
+        Session.running = False
         os.environ[VARIABLE] = self.folder
         if self.search is not None:
             os.environ["PYTHONPATH"] = self.search

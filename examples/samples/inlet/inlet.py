@@ -1,0 +1,2 @@
+def flow(width, depth, speed):
+    return width * depth * speed
