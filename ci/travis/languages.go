@@ -6,10 +6,14 @@ import (
 	"strings"
 
 	"github.com/sag/sag/ci/pipeline"
+	"github.com/sag/sag/ledger/tooling"
 )
 
 // axes are the keys whose values multiply.
 var axes = strings.Fields("os arch python node_js go rust jdk scala rvm ruby gemfile php compiler env")
+
+// withoutNpmCI matches the versions of Node that may come with an npm too old for "npm ci".
+const withoutNpmCI tooling.Pattern = `^(?:v?\d(?:\.|$)|lts/(?:argon|boron|carbon))`
 
 // A language is what Travis does for a value of the key of that name.
 type language struct {
@@ -35,7 +39,7 @@ var languages = []language{
 			return "", "make test"
 		case b.Top.Has("yarn.lock"):
 			return "yarn --frozen-lockfile", "yarn test"
-		case b.Top.Has("package-lock.json", "npm-shrinkwrap.json"):
+		case b.Top.Has("package-lock.json", "npm-shrinkwrap.json") && !withoutNpmCI.Match(b.text("node_js")):
 			return "npm ci " + b.text("npm_args"), "npm test"
 		}
 		return "npm install " + b.text("npm_args"), "npm test"

@@ -104,6 +104,10 @@ var (
 	shim string
 )
 
+// hooksOption sets $hooks. One word survives a script that leaves NODE_OPTIONS unquoted, but a Node before 10 takes only two.
+const hooksOption = `hooks=--require=$folder/lib/node_modules/hooks.cjs
+[[ $PATH != */node-[4-9][./]* ]] || hooks=${hooks/=/ }`
+
 // maxScripts bounds the files that are searched for a script which sets NODE_OPTIONS.
 const maxScripts = 500
 
@@ -121,8 +125,8 @@ func instrument(l *tooling.Launch) {
 		return
 	}
 	// Node leaves what lies in node_modules out of a project's coverage. Its stand-in stays only where it is needed.
-	l.Files["lib/node_modules/hooks.cjs"], l.Files["bin/node"] = hooks, shim
-	l.Shell = append(l.Shell, `hooks=--require=$folder/lib/node_modules/hooks.cjs
+	l.Files["lib/node_modules/hooks.cjs"], l.Files["bin/node"] = hooks, strings.Replace(shim, "# hooksOption", hooksOption, 1)
+	l.Shell = append(l.Shell, hooksOption+`
 [[ $NODE_OPTIONS == *"$hooks"* ]] || export NODE_OPTIONS="$hooks${NODE_OPTIONS:+ $NODE_OPTIONS}"
 [[ -e $folder/run/started ]] || (type -P node && cd "$GITHUB_WORKSPACE" && command -p grep -qsiE 'node.options' -- /dev/null `+shell.Line(scripts...)+`) >/dev/null ||
 	command -p rm -f "$folder/bin/node"`)

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Brings the hooks back where a script has set NODE_OPTIONS itself.
 folder=${0%/bin/*}
-hooks=--require=$folder/lib/node_modules/hooks.cjs
+# hooksOption
 [[ ! $SAG_SESSIONS || $NODE_OPTIONS == *"$hooks"* ]] || export NODE_OPTIONS="$hooks${NODE_OPTIONS:+ $NODE_OPTIONS}"
 IFS=: read -ra places <<<"${PATH#*"$folder/bin:"}"
 for place in "${places[@]}"; do
