@@ -35,13 +35,18 @@ func (y Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) 
 		limit = max(newest, 7)
 	}
 	needs := ledger.Plan{Toolchains: []ledger.Toolchain{toolchain.Preferred(p, limit, y.Manifests()...)}}
+	old := p.Day().Format(time.DateOnly) < "2022-12-07" // the day of tox 4 and of packaging 22
 	if tool := tooling.Pattern(`^(uv|pipx|poetry|pdm|hatch|pipenv)`).Find(program); tool != "" {
 		needs.Toolchains = append(needs.Toolchains, toolOfItsTime(tool, p.Day(), needs.Toolchains[0].Version))
-	} else if program == "tox" && p.Day().Format(time.DateOnly) < "2022-12-07" {
+	} else if program == "tox" && old {
 		// tox 4 refuses many files that were written for 3, and a later virtualenv seeds a setuptools that fails beside old packages.
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: "tox<4"}, {Manager: "pip", Name: "virtualenv<20.17"}}
 	} else if program == "tox" || program == "nox" {
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: program}}
+	}
+	if p.Has("setup.py") && old {
+		// From 71 on it uses the environment's own "packaging", and fails with one before 22.
+		needs.Packages = append(needs.Packages, ledger.Package{Manager: "pip", Name: "setuptools<71"})
 	}
 	for _, crate := range p.Glob("Cargo.toml", "*/Cargo.toml", "src/*/Cargo.toml") {
 		if dir := path.Dir(crate); p.Mentions(`["'](?:`+crateBuilders+`)\b`, "pyproject.toml", "setup.py", dir+"/pyproject.toml") {
