@@ -24,12 +24,12 @@ var toolchain = tooling.Toolchain{
 	Bin: ".cargo/bin", Caches: []string{".cargo/registry", ".cargo/git"},
 	// A workspace's packed crates come through a registry without a host.
 	OwnOutputs: `printf '%s\n' .cargo/registry/{cache,src,index}/-*`,
-	Activate: func([]ledger.Installation) (map[string]string, string) {
-		return map[string]string{"CARGO_HOME": sandbox.Home + "/.cargo"}, shell.Line("put", ".cargo/bin/rustup", rustup) + "chmod +x .cargo/bin/rustup"
+	Activate: func(installed []ledger.Installation) (map[string]string, string) {
+		return map[string]string{"CARGO_HOME": sandbox.Home + "/.cargo"}, shell.Line("put", ".cargo/bin/rustup", rustup) + "chmod +x .cargo/bin/rustup\n" + linkNames(installed[0].Version)
 	},
-	Export: func(_, _ string) ([]string, map[string]string) {
+	Export: func(version, _ string) ([]string, map[string]string) {
 		const file = sandbox.Home + "/.cargo/bin/rustup"
-		return []string{"echo " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(rustup, "\r", ""))) + " | base64 -d | install -D /dev/stdin " + file}, nil
+		return []string{"echo " + base64.StdEncoding.EncodeToString([]byte(strings.ReplaceAll(rustup, "\r", ""))) + " | base64 -d | install -D /dev/stdin " + file, linkNames(version)}, nil
 	},
 	Prevails: func(p tooling.Project, _ string) (ledger.Toolchain, bool) {
 		// Rustup reads only its own files.
@@ -45,6 +45,12 @@ var toolchain = tooling.Toolchain{
 	Input: true, Image: `(?:^|/)rust:(\d[\d.]*|nightly)`,
 	Setup: `^(?:rustup (?:update|default|install|toolchain install|override set)(?: --profile \w+| -\S+)* |cargo \+|.*--default-toolchain[ =])(stable|beta|nightly\S*|\d[\d.]*)`,
 	Lacks: crossTargets,
+}
+
+// linkNames returns the command that lets a script call "cargo +NAME", by a channel's name or the version's number.
+func linkNames(version string) string {
+	names := shell.Line("stable", "beta", "nightly", version, tooling.Pattern(`^\d+\.\d+`).Find(version))
+	return "for name in " + strings.TrimSpace(names) + "; do ln -sf rustup " + sandbox.Home + "/.cargo/bin/cargo-+$name; done"
 }
 
 const (
@@ -104,8 +110,9 @@ func (Ecosystem) Describe() tooling.Description {
 		Mirrors:   []func(tooling.Host){mirrors},
 		Launchers: []tooling.Launcher{{Program: `rustup`, Verbs: "run", Operands: 1}},
 		Commands: []tooling.CommandRule{
+			{Purpose: tooling.Prints, Starts: `rustup (?:show|which|\w+ list)`},
 			{
-				Purpose: tooling.Provides, Starts: `rustup (?:\+\S+ )?(?:-\S+|update|default|install|toolchain|override|component|target|show|set|self)`,
+				Purpose: tooling.Provides, Starts: `rustup (?:\+\S+ )?(?:-\S+|update|default|install|toolchain|override|component|target|set|self)`,
 				Line: `^(?:curl|wget) .*sh\.rustup\.rs|^(?:source|\.) \S*\.cargo/env`,
 			},
 			{Purpose: tooling.Publishes, Starts: `cargo(?: \S+)*? (?:publish|upload)`},
