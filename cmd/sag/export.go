@@ -45,9 +45,6 @@ func exportCommand(a *app) *cobra.Command {
 				}
 			}
 			if out == "" && len(files) == 1 {
-				if format == "dockerfile" {
-					warn("this Dockerfile copies the whole folder, credentials included; --out also writes the .dockerignore that keeps them out")
-				}
 				_, err := os.Stdout.Write(files[0].Content)
 				return err
 			}

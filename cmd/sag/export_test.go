@@ -36,7 +36,11 @@ func TestAnExportedDockerfileBuildsAndPassesTheSameTests(t *testing.T) {
 			card := launch(t, env, "project", folder, "--rm").card(t, ci.Success)
 			run("sh", "-ec", `echo '*.txt.bak' >.dockerignore; mkdir 'my [keys]'; echo x >'my [keys]/notes'
 				echo _authToken=sesame | tee 'my [keys]/.npmrc' .env old.txt.bak`)
-			run("sag", "export", card.Record, "--out", ".")
+			if sample == "shoal" { // A printed Dockerfile needs no .dockerignore.
+				run("sh", "-c", `sag export "$0" >Dockerfile`, card.Record)
+			} else {
+				run("sag", "export", card.Record, "--out", ".")
+			}
 			run("sh", "-c", "echo sesame >prod.env")
 
 			network, image := "--network=default", "sag-test-export-"+sample

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,31 +35,8 @@ func DockerIgnore(ctx context.Context, folder string, needed []string) ([]string
 		return nil, err
 	}
 	taken := newListing(s.trees)
-	inUse := map[string]bool{}
-	for name := range taken.files {
-		inUse[path.Base(name)] = true
-	}
-	for _, name := range needed {
-		for part := range strings.SplitSeq(name, "/") {
-			inUse[part] = true
-		}
-	}
-	delete(inUse, "")
-	inUse[".git"] = true
-	names := slices.Collect(maps.Keys(inUse))
-
-	// A template such as .env.example rules the wider pattern out.
-	patterns := slices.Concat(credentialNames, []string{".envrc", ".env.local", ".env.*.local", ".env.prod*"})
-	for line := range strings.Lines(readSmall(filepath.Join(folder, ".gitignore"))) {
-		if line = strings.TrimSpace(line); anyName.MatchString(line) && !strings.Contains(line, "**") {
-			patterns = lists.AppendNew(patterns, strings.TrimSuffix(line, "/"))
-		}
-	}
-	patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return matchesAny([]string{pattern}, names...) })
-	lines := slices.Clone(privateInGit)
-	for _, pattern := range patterns {
-		lines = append(lines, "**/"+pattern)
-	}
+	patterns := privateNames(slices.AppendSeq(slices.Clone(needed), maps.Keys(taken.files)), readSmall(filepath.Join(folder, ".gitignore")))
+	lines := anywhere(patterns)
 	err = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || taken.files[name] != nil {
 			return err
@@ -74,6 +50,39 @@ func DockerIgnore(ctx context.Context, folder string, needed []string) ([]string
 		return nil
 	})
 	return lines, err
+}
+
+// UsualDockerIgnore is DockerIgnore for a folder that is not at hand.
+func UsualDockerIgnore(needed []string) []string { return anywhere(privateNames(needed, "")) }
+
+func anywhere(patterns []string) []string {
+	lines := slices.Clone(privateInGit)
+	for _, pattern := range patterns {
+		lines = append(lines, "**/"+pattern)
+	}
+	return lines
+}
+
+// privateNames returns the patterns for credentials, and those of a .gitignore, that match nothing in the paths.
+func privateNames(paths []string, gitignore string) []string {
+	inUse := map[string]bool{}
+	for _, name := range paths {
+		for part := range strings.SplitSeq(name, "/") {
+			inUse[part] = true
+		}
+	}
+	delete(inUse, "")
+	inUse[".git"] = true
+	names := slices.Collect(maps.Keys(inUse))
+
+	// A template such as .env.example rules the wider pattern out.
+	patterns := slices.Concat(credentialNames, []string{".envrc", ".env.local", ".env.*.local", ".env.prod*"})
+	for line := range strings.Lines(gitignore) {
+		if line = strings.TrimSpace(line); anyName.MatchString(line) && !strings.Contains(line, "**") {
+			patterns = lists.AppendNew(patterns, strings.TrimSuffix(line, "/"))
+		}
+	}
+	return slices.DeleteFunc(patterns, func(pattern string) bool { return matchesAny([]string{pattern}, names...) })
 }
 
 // literal puts "any one character" in place of one that may mean something in a .dockerignore.

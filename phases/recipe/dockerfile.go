@@ -120,8 +120,9 @@ func (r *Recipe) dockerfile(base string, standalone bool) ([]byte, error) {
 		if !pinned {
 			r.prefetch(&d)
 		}
-		d.section("Sources. The .dockerignore of `sag export --out` keeps credentials and ignored files out of the image.")
-		d.line("COPY --chown=sag:sag . .")
+		if err := r.sources(&d); err != nil {
+			return nil, err
+		}
 	}
 	first := slices.IndexFunc(stages, func(s stage) bool { return s.tests })
 	if first < 0 {
