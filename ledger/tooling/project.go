@@ -85,7 +85,7 @@ func (p Project) read(name string) string {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, maxFile))
-	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))
 }
 
 // Find returns the last group of the pattern's first match in the first of the files that has
