@@ -10,7 +10,7 @@ import (
 	"github.com/sag/sag/ledger"
 )
 
-// A Comparison sets a run beside the official CI cell that was handed in. Every denominator is CI's.
+// A Comparison sets a run beside the official CI cell that was given. Every denominator is CI's.
 type Comparison struct {
 	// Status is "unavailable" without a target, "invalid" where nothing can be compared, "not_met"
 	// where a test is newly red, "partial" where some of CI's work is missing, "met" or "exceeded".
@@ -35,7 +35,10 @@ type Comparison struct {
 	// The lists are sorted, and name 1,000 at most.
 	MissingModules []string `json:"missing_modules,omitempty"`
 	MissingTests   []string `json:"missing_tests,omitempty"`
-	NewlyRed       []string `json:"newly_red,omitempty"`
+	// SkippedTests names those of CI's tests that the run skipped, if it skipped more than CI did.
+	// As many of them as it skipped more are missing too.
+	SkippedTests []string `json:"skipped_tests,omitempty"`
+	NewlyRed     []string `json:"newly_red,omitempty"`
 	// NewlyRedCount counts the red tests that were neither red nor flaky in CI.
 	NewlyRedCount int `json:"newly_red_count,omitempty"`
 	// ExtraModules and ExtraTests count what the run has and CI has not.
@@ -44,6 +47,9 @@ type Comparison struct {
 
 	// Lifecycle says whether the run's commands ask for what CI's did: "same", "different" or "unknown".
 	Lifecycle string `json:"lifecycle,omitempty"`
+	// CICommand and RunCommand are those commands, if they are different.
+	CICommand  string `json:"ci_command,omitempty"`
+	RunCommand string `json:"run_command,omitempty"`
 	// Notes has one sentence for each further thing that bears on the status.
 	Notes []string `json:"notes,omitempty"`
 }
@@ -65,7 +71,7 @@ const maxNamed = 1000
 
 func compare(e *Evidence, a *Assessment) Comparison {
 	if e.Start.Target.IsZero() {
-		return Comparison{Status: "unavailable", Reason: "no CI target was handed in"}
+		return Comparison{Status: "unavailable", Reason: "no CI results were given"}
 	}
 	var c Comparison
 	if err := c.fill(e, a); err != nil {
@@ -88,11 +94,15 @@ func (c *Comparison) fill(e *Evidence, a *Assessment) error {
 	}
 	cell := target.Matched()
 	if cell == nil {
-		return errors.New("the CI target has no matched cell")
+		return errors.New("CI's results name no job to compare with (matched_cell)")
 	}
-	c.Cell, c.LowerBound, c.Lifecycle = cell.ID, cell.LowerBound, sameLifecycle(cell.Command, a.Steps)
+	script := scriptOf(a.Steps)
+	c.Cell, c.LowerBound, c.Lifecycle = cell.ID, cell.LowerBound, sameLifecycle(cell.Command, script)
+	if c.Lifecycle == "different" {
+		c.CICommand, c.RunCommand = cell.Command, script
+	}
 	if cell.Executed == 0 && len(cell.Modules) == 0 {
-		return errors.New("the matched cell names no module and counts no test")
+		return errors.New("CI's job names no module and counts no test")
 	}
 	run, err := gather(e, a)
 	if err != nil {
@@ -147,13 +157,14 @@ func (c *Comparison) compareModules(cell *Cell, run *work) {
 
 func (c *Comparison) compareTests(cell *Cell, run *work) {
 	if cell.Executed == 0 {
-		c.Notes = append(c.Notes, "The matched cell counts no test, so only modules are compared.")
+		c.Notes = append(c.Notes, "CI's job counts no test, so only modules are compared.")
 		return
 	}
 	found, skipped := min(run.total, cell.Executed), run.counts.Skipped-max(0, run.total-cell.Executed)
+	skippedIDs := run.skipped
 	c.TestsBy = "count"
 	if len(cell.ExecutedIDs) > 0 && run.named {
-		c.TestsBy, skipped = "identity", 0
+		c.TestsBy, skipped, skippedIDs = "identity", 0, nil
 		var missing []string
 		for _, id := range cell.ExecutedIDs {
 			key := testKey(id)
@@ -164,7 +175,7 @@ func (c *Comparison) compareTests(cell *Cell, run *work) {
 			case tally.skipped > 0:
 				tally.skipped--
 				run.tests[key] = tally
-				skipped++
+				skipped, skippedIDs = skipped+1, append(skippedIDs, id)
 			default:
 				missing = append(missing, id)
 			}
@@ -174,7 +185,7 @@ func (c *Comparison) compareTests(cell *Cell, run *work) {
 	c.ExtraTests = run.total - found
 	// A target does not say which tests CI skipped, only how many.
 	if surplus := skipped - cell.Skipped; surplus > 0 {
-		found -= surplus
+		found, c.SkippedTests = found-surplus, first(skippedIDs)
 		c.Notes = append(c.Notes, sentence("The run skipped %s more than CI did; those count as missing", text.Plural(surplus, "test")))
 	}
 	c.Tests = &ledger.Fraction{Count: found, Of: cell.Executed}
@@ -200,14 +211,14 @@ func (c *Comparison) compareRed(cell *Cell, run *work) {
 	if unnamed == 0 {
 		c.NewlyRed = first(fresh)
 	} else if run.counts.Red() > 0 {
-		c.Notes = append(c.Notes, "Red tests are compared by count: they may not be the ones that were red or flaky in CI.")
+		c.Notes = append(c.Notes, "Failed tests are compared by count: they may not be the ones that failed or were flaky in CI.")
 	}
 }
 
 func (c *Comparison) conclude(cell *Cell, run *work) {
 	switch c.Score = c.Modules; {
 	case c.Modules == nil:
-		c.Reason = "the matched cell names no modules, so only tests are compared"
+		c.Reason = "CI's job names no modules, so only tests are compared"
 	case c.Tests != nil && int64(c.Tests.Count)*int64(c.Modules.Of) <= int64(c.Modules.Count)*int64(c.Tests.Of):
 		c.Score = c.Tests
 	}

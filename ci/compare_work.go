@@ -19,10 +19,10 @@ type work struct {
 	// named is set when every test is known by the name that its report gives it.
 	named bool
 	// ownNames is set when some names are SAG's own, which CI's reports may not share.
-	ownNames bool
-	tests    map[string]tally
-	red      []string
-	modules  []builtModule
+	ownNames     bool
+	tests        map[string]tally
+	red, skipped []string
+	modules      []builtModule
 	// moduleAt has the index of each module by its keys.
 	moduleAt map[string]int
 	// broke says which step failed for another reason than red tests.
@@ -93,7 +93,7 @@ func (w *work) add(e *Evidence, step StepResult) error {
 		}
 		t := w.tests[id]
 		if o.Status == ledger.Skipped {
-			t.skipped += o.Times()
+			t.skipped, w.skipped = t.skipped+o.Times(), append(w.skipped, o.ID())
 		} else {
 			t.ran += o.Times()
 		}

@@ -7,18 +7,22 @@ import (
 	"github.com/sag/sag/internal/ecosystems/lifecycle"
 )
 
-// sameLifecycle says whether the steps ask for what CI's command did. Where that calls Maven or
+func scriptOf(steps []StepResult) string {
+	var commands []string
+	for _, step := range steps {
+		commands = append(commands, step.Command)
+	}
+	return strings.Join(commands, "\n")
+}
+
+// sameLifecycle says whether the steps' script asks for what CI's command did. Where that calls Maven or
 // Gradle, only those calls are compared, without the options that change only what is printed.
-func sameLifecycle(command string, steps []StepResult) string {
+func sameLifecycle(command, script string) string {
 	if command == "" {
 		return "unknown"
 	}
-	var scripts []string
-	for _, step := range steps {
-		scripts = append(scripts, step.Command)
-	}
 	theirs, theirBuilds := commandLines(command)
-	ours, ourBuilds := commandLines(strings.Join(scripts, "\n"))
+	ours, ourBuilds := commandLines(script)
 	if len(theirBuilds) > 0 {
 		theirs, ours = theirBuilds, ourBuilds
 	}

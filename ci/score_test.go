@@ -138,7 +138,7 @@ func TestComparison(t *testing.T) {
 				c.Executed, c.ExecutedIDs = 4, []string{"c#a", "c#b", "c#a [duplicate-name 2]", "c#b [duplicate-name 2]"}
 			})
 		}, "met 4/4", `"tests_by":"identity"`},
-		"newly skipped": {func(a *attempt) { a.outcomes[1] = "b skipped" }, "partial 1/2", "skipped 1 test more"},
+		"newly skipped": {func(a *attempt) { a.outcomes[1] = "b skipped" }, "partial 1/2", `"skipped_tests":["c#b"]`},
 		"newly red":     {func(a *attempt) { a.red("a passed", "b failed") }, "not_met 2/2", `"newly_red":["c#b"]`},
 		"flaky in CI": {func(a *attempt) {
 			a.red("a passed", "b failed")
@@ -170,10 +170,10 @@ func TestComparison(t *testing.T) {
 		"the same lifecycle": {func(a *attempt) {
 			a.cell(t, func(c *ci.Cell) { c.Command = "./mvnw -B -DskipTests=true install && X=1 mvn -ntp verify" })
 		}, "met 2/2", `"lifecycle":"same"`},
-		"another lifecycle": {func(a *attempt) { a.cell(t, func(c *ci.Cell) { c.Command = "mvn verify -Pits" }) }, "met 2/2", `"lifecycle":"different"`},
+		"another lifecycle": {func(a *attempt) { a.cell(t, func(c *ci.Cell) { c.Command = "mvn verify -Pits" }) }, "met 2/2", `"lifecycle":"different","ci_command":"mvn verify -Pits","run_command":"mvn install`},
 		"no modules":        {func(a *attempt) { a.cell(t, func(c *ci.Cell) { c.Modules, c.ModulesBasis = nil, "" }) }, "met", "names no modules"},
 		"no scope":          {func(a *attempt) { a.cell(t, func(c *ci.Cell) { *c = ci.Cell{ID: c.ID, Build: "ok", Grade: "B"} }) }, "invalid", "names no module"},
-		"no matched cell":   {func(a *attempt) { a.inputs["target.json"] = strings.Replace(targetJSON, `"linux"`, "null", 1) }, "invalid", "no matched cell"},
+		"no matched cell":   {func(a *attempt) { a.inputs["target.json"] = strings.Replace(targetJSON, `"linux"`, "null", 1) }, "invalid", "no job to compare with"},
 		"another revision":  {func(a *attempt) { a.inputs["target.json"] = strings.Replace(targetJSON, "aaaaaaa", "bbbbbbb", 1) }, "invalid", "another revision"},
 		"edited sources":    {func(a *attempt) { a.more = append(a.more, edit) }, "invalid", "A.java"},
 		"another JDK":       {func(a *attempt) { a.test.Toolchains["java"] = "21" }, "invalid", "pinned to java 17"},

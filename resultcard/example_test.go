@@ -18,7 +18,7 @@ func ExampleLoad() {
 		fmt.Printf("%s: %s; %s\n", card.Verdict, resultcard.TestWords(card.Tests, card.TestsLowerBound), card.Row(resultcard.KeyOfficialCI).Headline)
 	}
 	// Output:
-	// success: 3 passed; not compared · no CI target was handed in
-	// success: 3 passed; not compared · no CI target was handed in
-	// partial: 1 passed, 1 failed; not met · 1 of CI's 1 module; 2 of CI's 3 tests, by identity (build)
+	// success: 3 passed; not compared · no CI results were given
+	// success: 3 passed; not compared · no CI results were given
+	// partial: 1 passed, 1 failed; not met · ran CI's only module and 2 of CI's 3 tests, matched by name (CI's job: build)
 }

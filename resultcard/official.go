@@ -4,15 +4,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
 )
 
-var lifecycleWords = map[string]string{
-	"same":      "The lifecycle commands match CI's.",
-	"different": "The lifecycle commands differ from CI's.",
-	"unknown":   "Whether the lifecycle commands match CI's is not known.",
-}
+var matchWords = map[string]string{"identity": "by name", "count": "by number"}
 
 func (c *Card) officialRow() Row {
 	d := c.Dimensions.OfficialCI
@@ -24,27 +21,69 @@ func (c *Card) officialRow() Row {
 	r.Measure = &Measure{Unit: "of CI's tests found", Sequence: c.Dimensions.CICommand.Sequence}
 	var parts []string
 	if f := d.Modules; f != nil {
-		parts = append(parts, fmt.Sprintf("%s of CI's %s", text.Number(f.Count), text.Plural(f.Of, "module")))
+		parts = append(parts, share(*f, "module", false))
 		r.Measure = measure("of CI's modules found", f.Count, f.Of, r.Sequence)
 	}
 	if f := d.Tests; f != nil {
-		parts = append(parts, fmt.Sprintf("%s of CI's %s%s, by %s", text.Number(f.Count), atLeast(d.LowerBound), text.Plural(f.Of, "test"), d.TestsBy))
+		parts = append(parts, share(*f, "test", d.LowerBound)+", matched "+matchWords[d.TestsBy])
 		r.Measure = measure("of CI's tests found", f.Count, f.Of, r.Sequence)
 	}
 	if len(parts) == 0 {
 		return r
 	}
-	r.Headline = fmt.Sprintf("%s · %s (%s)", status, strings.Join(parts, "; "), text.Clip(d.Cell, 120))
+	r.Headline = fmt.Sprintf("%s · ran %s (CI's job: %s)", status, strings.Join(parts, " and "), text.Clip(d.Cell, 120))
 	if d.NewlyRedCount > 0 {
-		r.Details = append(r.Details, "Red here, and neither red nor flaky in CI: "+text.Plural(d.NewlyRedCount, "test")+".")
+		r.Details = append(r.Details, "Failed here, but not in CI: "+someTests(d.NewlyRed, d.NewlyRedCount)+".")
+	}
+	if len(d.MissingTests) > 0 {
+		r.Details = append(r.Details, "Not run here: "+someTests(d.MissingTests, d.Tests.Of-d.Tests.Count-len(d.SkippedTests))+".")
+	}
+	if len(d.SkippedTests) > 0 {
+		r.Details = append(r.Details, "Skipped here: "+someTests(d.SkippedTests, 0)+".")
 	}
 	if d.Reason != "" {
 		r.Details = append(r.Details, "No score: "+d.Reason+".")
 	}
-	if r.Details = append(r.Details, d.Notes...); d.Lifecycle != "" {
-		r.Details = append(r.Details, lifecycleWords[d.Lifecycle])
-	}
+	r.Details = append(append(r.Details, d.Notes...), commandWords(d))
 	return r
+}
+
+// someTests names the first of a list that may have been cut from total, and counts the rest.
+func someTests(names []string, total int) string {
+	shown := names[:min(len(names), 3)]
+	switch rest := max(total, len(names)) - len(shown); {
+	case len(shown) == 0:
+		return text.Plural(rest, "test")
+	case rest > 0:
+		return fmt.Sprintf("%s and %s more", strings.Join(shown, ", "), text.Number(rest))
+	}
+	return strings.Join(shown, ", ")
+}
+
+// share says how many of CI's modules or tests the run has.
+func share(f ledger.Fraction, noun string, more bool) string {
+	switch {
+	case more:
+		return fmt.Sprintf("%s of CI's %s or more %ss", text.Number(f.Count), text.Number(f.Of), noun)
+	case f.Of == 1 && f.Count == 1:
+		return "CI's only " + noun
+	case f.Of == 1:
+		return "no " + noun + " of CI's"
+	}
+	return fmt.Sprintf("%s of CI's %s", text.Number(f.Count), text.Plural(f.Of, noun))
+}
+
+func commandWords(d ci.Comparison) string {
+	oneLine := func(script string) string {
+		return "`" + text.Clip(strings.ReplaceAll(strings.TrimSpace(strings.ReplaceAll(script, "\\\n", " ")), "\n", "; "), 300) + "`"
+	}
+	switch d.Lifecycle {
+	case "same":
+		return "The commands are the same as CI's."
+	case "different":
+		return "The commands differ: CI ran " + oneLine(d.CICommand) + ", and this run " + oneLine(d.RunCommand) + "."
+	}
+	return "CI's commands are not known."
 }
 
 func atLeast(lowerBound bool) string {

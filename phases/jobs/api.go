@@ -167,15 +167,17 @@ func (s *Server) ledger(c *call, _ none) (none, error) {
 	return none{}, nil
 }
 
-func (s *Server) cancel(c *call, _ none) (Job, error) {
-	job, err := s.update(c.id(), func(tx *sql.Tx, job *Job) (err error) {
+func (s *Server) cancel(c *call, _ none) (Job, error) { return s.cancelJob(c.id(), c.who) }
+
+func (s *Server) cancelJob(id int64, who string) (Job, error) {
+	job, err := s.update(id, func(tx *sql.Tx, job *Job) (err error) {
 		switch {
-		case c.who != adminName && job.Trigger != "api:"+c.who:
+		case who != adminName && job.Trigger != "api:"+who:
 			return refuse(http.StatusForbidden, "a member can cancel only the jobs that they submitted")
 		case job.State == Succeeded || job.State == Failed:
 			return refuse(http.StatusConflict, "job %d has already %s", job.ID, job.State)
 		case job.State == Running && job.Result != nil:
-			return refuse(http.StatusConflict, "it is too late: job %d has done its work, and is handing in the result", job.ID)
+			return refuse(http.StatusConflict, "it is too late: job %d has done its work, and is publishing the result", job.ID)
 		case job.State == Queued:
 			job.State = Cancelled
 		case job.State == Running:
@@ -183,7 +185,7 @@ func (s *Server) cancel(c *call, _ none) (Job, error) {
 			job.State = Cancelling
 			_, err = s.queue.InsertTx(context.Background(), tx, workArgs{job.ID}, nil)
 		}
-		job.Summary = "Cancelled by " + c.who + "."
+		job.Summary = "Cancelled by " + who + "."
 		return err
 	})
 	if err == nil {

@@ -13,6 +13,12 @@ import (
 	"github.com/sag/sag/phases/envsetup"
 )
 
+// The events of an approval.
+const (
+	approvedMerged = "Approved and merged."
+	approvedQueued = "Approved, and added to the merge queue."
+)
+
 // approve merges a job's pull request, and has the merged file built. One that joins a merge queue
 // stays in the inbox until GitHub has merged it.
 func (s *Server) approve(c *call, _ none) (Job, error) {
@@ -33,13 +39,13 @@ func (s *Server) approve(c *call, _ none) (Job, error) {
 	case err != nil:
 		return job, refuse(http.StatusBadGateway, "the pull request could not be merged: %v", err)
 	case queued:
-		return job, addEvent(s.db, job.ID, "stage", "Approved, and added to the merge queue.")
+		return job, addEvent(s.db, job.ID, "stage", approvedQueued)
 	}
 	if _, _, err := s.submit(buildAfter(triggerPush, job.Request.Repo, nil)); err != nil {
 		return job, err
 	}
 	job.Inbox = false
-	return job, errors.Join(addEvent(s.db, job.ID, "stage", "Approved and merged."), s.pullClosed(job.Request.Repo, job.pull().Number))
+	return job, errors.Join(addEvent(s.db, job.ID, "stage", approvedMerged), s.pullClosed(job.Request.Repo, job.pull().Number))
 }
 
 // These match the rules that GitHub names when it refuses a merge.

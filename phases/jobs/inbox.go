@@ -1,21 +1,13 @@
 package jobs
 
 import (
-	"bytes"
 	"database/sql"
-	_ "embed"
 	"errors"
-	"html/template"
 	"maps"
 	"net/http"
 	"slices"
 
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/extension"
-
-	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/phases/envsetup"
-	"github.com/sag/sag/report/workbench"
 )
 
 // inboxSize is how many pull requests, and how many failed jobs, the inbox shows.
@@ -98,45 +90,6 @@ func leaveInbox(tx *sql.Tx, repo string, settled func(Job) bool) error {
 			job.Inbox = false
 			err = errors.Join(err, putJob(tx, &job))
 		}
-	}
-	return err
-}
-
-//go:embed inbox.html
-var inboxHTML string
-
-func (s *Server) inboxPage() workbench.Page {
-	page := template.Must(template.New("").Funcs(template.FuncMap{
-		"inc": func(i int) int { return i + 1 }, "plain": text.Terminal,
-		// Goldmark leaves out raw HTML and dangerous links. The packet is shown apart, with its whole diff.
-		"report": func(result envsetup.Result) (template.HTML, error) {
-			var body bytes.Buffer
-			report, _, _ := bytes.Cut([]byte(result.Markdown()), []byte("\n### Review packet\n"))
-			err := goldmark.New(goldmark.WithExtensions(extension.Table)).Convert(report, &body)
-			return template.HTML(body.String()), err
-		},
-	}).Parse(inboxHTML))
-	return workbench.Page{Name: "inbox", Title: "Inbox", Post: s.postInbox, Body: func(*http.Request) (template.HTML, error) {
-		box, err := s.inbox(nil, none{})
-		var body bytes.Buffer
-		if err == nil {
-			err = page.Execute(&body, box)
-		}
-		return template.HTML(body.String()), err
-	}}
-}
-
-// postInbox hands a form to the API's own handlers.
-func (s *Server) postInbox(r *http.Request) (err error) {
-	c, action := &call{Request: r, who: adminName}, r.URL.Query()
-	r.SetPathValue("id", r.PostFormValue("job"))
-	switch {
-	case action.Has("secret"):
-		_, err = s.setSecret(c, secret{r.PostFormValue("repo"), r.PostFormValue("name"), r.PostFormValue("value")})
-	case action.Has("approve"):
-		_, err = s.approve(c, none{})
-	case action.Has("dismiss"):
-		_, err = s.dismiss(c, none{})
 	}
 	return err
 }

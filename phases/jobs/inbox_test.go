@@ -2,9 +2,7 @@ package jobs
 
 import (
 	"fmt"
-	"io"
 	"net/http"
-	"net/http/cookiejar"
 	"slices"
 	"strings"
 	"testing"
@@ -47,41 +45,6 @@ func TestApprovalMergesOnlyTheValidatedCommit(t *testing.T) {
 	w.expect(200, "POST", "/hooks/github", closed, fromGitHub("pull_request", "1", closed)...)
 	if waiting := w.inbox().PullRequests; len(waiting) != 1 || waiting[0].ID != 4 || waiting[0].Result.Packet == nil {
 		t.Errorf("waiting: %+v", waiting)
-	}
-}
-
-func TestTheInboxPage(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "acme/site").start()
-	contains(t, w.expect(200, "GET", "/api/inbox", ""), `{"secrets":[],"pull_requests":[],"failed":[]}`)
-	w.finish(w.submit(envsetup.Job{Notes: "SECRET"}).ID, Succeeded)
-	w.finish(w.submit(envsetup.Job{Repo: "acme/site", Notes: "FAIL"}).ID, Failed)
-	w.expect(409, "POST", "/api/jobs/2/approve", "")
-
-	jar, _ := cookiejar.New(nil)
-	var inbox string
-	browse := func(method, url, form string) string {
-		request, _ := http.NewRequest(method, url, strings.NewReader(form))
-		request.Header = http.Header{"Origin": {w.url}, "Content-Type": {"application/x-www-form-urlencoded"}}
-		response, err := (&http.Client{Jar: jar}).Do(request)
-		w.must(err)
-		defer response.Body.Close()
-		if inbox == "" {
-			inbox = response.Request.URL.String() + "?"
-		}
-		page, _ := io.ReadAll(response.Body)
-		return string(page)
-	}
-	contains(t, browse("GET", w.server.Link(w.url), ""), "<code>PAY_KEY</code> for acme/shop", "1 of 1 check passed", "&lt;script&gt;alert", "[~admin] &lt;b&gt;", ">draft<")
-	contains(t, browse("POST", inbox+"approve", "job=1"), "until the secret PAY_KEY is supplied")
-	const value = "a-value-to-keep"
-	seen := browse("POST", inbox+"secret", "repo=acme/shop&name=PAY_KEY&value="+value) + browse("POST", inbox+"approve", "job=1")
-	if seen += w.expect(200, "GET", "/api/jobs", ""); strings.Contains(seen, value) {
-		t.Error("the secret is shown")
-	}
-	contains(t, browse("POST", inbox+"dismiss", "job=2"), "Nothing is waiting")
-	if w.github.Head(shop, "main") != w.github.Head(shop, "proposal") {
-		t.Error("the draft was not merged")
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"html/template"
 	"log/slog"
 	"net"
 	"net/http"
@@ -44,6 +45,7 @@ type Server struct {
 	queue     *river.Client[*sql.Tx]
 	runner    runner
 	workbench *workbench.Handler
+	templates *template.Template
 	// inFlight is how long a request that a killed server had sent may still take effect.
 	inFlight time.Duration
 	// working maps the ID of each job that a worker has to the context.CancelFunc that stops it.
@@ -70,7 +72,7 @@ func Open(ctx context.Context, config Config) (_ *Server, err error) {
 	}
 	s := &Server{
 		config: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), lock: flock.New(filepath.Join(config.DataDir, "lock")),
-		inFlight: 10 * time.Second,
+		inFlight: 10 * time.Second, templates: inboxTemplates(),
 	}
 	if locked, err := s.lock.TryLock(); !locked {
 		return nil, cmp.Or(err, fmt.Errorf("another server is using %s", config.DataDir))
@@ -78,7 +80,9 @@ func Open(ctx context.Context, config Config) (_ *Server, err error) {
 	s.config.Jobs.Setup.LogDir, s.config.Jobs.Secrets.Dir = s.logDir(), filepath.Join(config.DataDir, "secrets")
 	s.config.Jobs.Setup.Console, s.config.Jobs.Progress = nil, nil
 	s.runner = sandboxes{s.config}
-	s.workbench = workbench.New(workbench.Config{LogDir: s.logDir(), Prefix: "/ui", Hosts: config.Hosts, Pages: []workbench.Page{s.inboxPage()}})
+	if s.workbench, err = s.newWorkbench(); err != nil {
+		return nil, errors.Join(err, s.lock.Unlock())
+	}
 	if err := cmp.Or(s.readTokens(), s.openQueue(ctx)); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", config.DataDir, err)

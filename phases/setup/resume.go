@@ -22,26 +22,33 @@ import (
 // Resume carries on with the run whose record is in dir, as phases.Resume does and
 // as its Request asked. For a sealed run it only writes what is missing, and the verdict stays.
 func Resume(ctx context.Context, config Config, dir string) (resultcard.Card, error) {
+	return config.resume(ctx, dir, func(string) {})
+}
+
+// resume calls started with dir once there is something to show.
+func (c Config) resume(ctx context.Context, dir string, started func(string)) (resultcard.Card, error) {
 	e := &ci.Evidence{Blobs: ledger.Blobs(dir)}
 	record, err := ledger.Reopen(dir, e.Add)
 	if err != nil {
 		return resultcard.Card{}, err
 	}
 	if e.Seal != "" {
+		started(dir)
 		card, err := phases.Publish(record, report.Write, nil)
 		if err == nil {
 			err = afterSeal(card)
 		}
 		return card, errors.Join(err, record.Close())
 	}
-	config.Sandbox = e.Start.Driver
-	if config.Actor == "" && (e.Start.Actor == "model" || e.Start.Actor == "planner") {
-		config.Actor = e.Start.Actor
+	c.Sandbox = e.Start.Driver
+	if c.Actor == "" && (e.Start.Actor == "model" || e.Start.Actor == "planner") {
+		c.Actor = e.Start.Actor
 	}
-	s, err := config.reopenRun(ctx, record, e)
+	s, err := c.reopenRun(ctx, record, e)
 	if err != nil {
 		return resultcard.Card{}, err
 	}
+	started(dir)
 	return s.Drive(ctx)
 }
 

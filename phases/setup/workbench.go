@@ -32,7 +32,7 @@ func (c control) Workspaces(ctx context.Context) ([]workbench.Workspace, error) 
 	infos, err := c.config.Workspaces(ctx)
 	var list []workbench.Workspace
 	for _, info := range infos {
-		workspace := workbench.Workspace{Name: info.Name, Driver: info.Driver, Created: info.Created}
+		workspace := workbench.Workspace{Name: info.Name, Driver: info.Driver, Created: info.Created, Record: info.Labels[LabelRecord]}
 		for _, address := range c.config.Addresses(info) {
 			if address.Status != 0 {
 				workspace.Apps = append(workspace.Apps, address.URL)
@@ -48,9 +48,20 @@ func (c control) Run(ctx context.Context, request workbench.Request, started fun
 	if err != nil {
 		return err
 	}
+	return drive(ctx, session, started)
+}
+
+func drive(ctx context.Context, session *Session, started func(string)) error {
 	started(session.Dir())
-	_, err = session.Drive(ctx)
+	_, err := session.Drive(ctx)
 	return err
+}
+
+// configure reads the settings anew, since a settings file inside the project that is worked on must not count.
+func (c control) configure(location string) (Config, error) {
+	config, err := c.configFor(location)
+	config.Console, config.LogDir = nil, c.config.LogDir
+	return config, err
 }
 
 func (c control) open(ctx context.Context, request workbench.Request) (*Session, error) {
@@ -60,12 +71,10 @@ func (c control) open(ctx context.Context, request workbench.Request) (*Session,
 			location = Location(dir)
 		}
 	}
-	// A settings file inside the project that is worked on must not count, so they are read anew.
-	config, err := c.configFor(location)
+	config, err := c.configure(location)
 	if err != nil {
 		return nil, err
 	}
-	config.Console, config.LogDir = nil, c.config.LogDir
 	if request.Workspace != "" {
 		return openFollowUp(ctx, config, request.Workspace, request.Task)
 	}

@@ -2,26 +2,22 @@ package workbench_test
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"html/template"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/sag/sag/internal/browsertest"
 	"github.com/sag/sag/internal/recordtest"
-	"github.com/sag/sag/internal/testenv"
 	"github.com/sag/sag/report"
 	"github.com/sag/sag/report/internal/view"
 	"github.com/sag/sag/report/workbench"
@@ -30,77 +26,6 @@ import (
 )
 
 var tabs = []string{"Overview", "Turns", "Tests", "Build", "Official CI", "Evidence", "Logs", "Report"}
-
-// A browser is one tab of a headless Chromium. Whatever reaches its console, a breach of the
-// content security policy included, fails the test unless it is expected.
-type browser struct {
-	*testing.T
-	ctx context.Context
-}
-
-func newBrowser(t *testing.T, expected ...string) browser {
-	if testing.Short() {
-		t.Skip("starts a browser")
-	}
-	path, err := exec.LookPath("chromium")
-	testenv.Need(t, err)
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
-		chromedp.WSURLReadTimeout(2*time.Minute), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-	ctx, timeout := context.WithTimeout(context.Background(), 5*time.Minute)
-	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	messages, done := chromedp.Console(ctx), make(chan struct{})
-	go func() {
-		defer close(done)
-		for message, err := range messages {
-			// When the test is over its servers close first, and a late request of the page's fails.
-			if err == nil && t.Context().Err() == nil && !slices.ContainsFunc(expected, func(text string) bool { return strings.Contains(message.Text, text) }) {
-				t.Errorf("the console says: %v", message)
-			}
-		}
-	}()
-	t.Cleanup(func() { closeTab(); quit(); timeout(); <-done })
-	return browser{t, ctx}
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.Helper()
-	must(b, chromedp.Do(b.ctx, steps...))
-}
-
-// until waits for an expression to be true, on this page or one that it leads to.
-func (b browser) until(expression string) {
-	b.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(30 * time.Millisecond) {
-		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!(`+expression+`)`)); ok {
-			return
-		}
-	}
-	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("document.body.innerText"))
-	b.Fatalf("never true: %s (%v), on a page that says:\n%s", expression, err, text)
-}
-
-func (b browser) see(text string) {
-	b.Helper()
-	b.until(fmt.Sprintf("document.body.innerText.includes(%q)", text))
-}
-
-// press focuses the link or button whose text starts with label, and presses Enter.
-func (b browser) press(label string) {
-	b.Helper()
-	b.until(fmt.Sprintf(`[...document.querySelectorAll("a, button, summary")].filter(e => e.textContent.trim().startsWith(%q)).some(e => (e.focus(), true))`, label))
-	b.do(chromedp.KeyEvent(kb.Enter))
-}
-
-// rows returns the label, headline and details of each row of the result band.
-func (b browser) rows() []string {
-	rows, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](`[...document.querySelectorAll(".band > div > *")].map(e => e.textContent)`))
-	must(b, err)
-	return rows
-}
 
 // The words of a card, as any rendering that sets commands apart must have them.
 func wordsOf(card resultcard.Card) (words []string) {
@@ -114,12 +39,12 @@ func wordsOf(card resultcard.Card) (words []string) {
 }
 
 func TestEveryViewStatesTheSameCard(t *testing.T) {
-	b, logs := newBrowser(t), t.TempDir()
+	b, logs := browsertest.New(t), t.TempDir()
 	must(t, os.CopyFS(logs, demo.Records()))
 	recordtest.Broken(t, logs, "broken")
 	recordtest.Marked(t, logs, "marked")
 	s := serve(t, workbench.Config{LogDir: logs})
-	b.do(chromedp.Navigate(s.link))
+	b.Open(s.link)
 	records, _ := os.ReadDir(logs)
 	for _, record := range records {
 		dir := filepath.Join(logs, record.Name())
@@ -144,83 +69,78 @@ func TestEveryViewStatesTheSameCard(t *testing.T) {
 		}
 
 		const inert = `!document.querySelector("main :is(img, script, em, [href^=javascript])")`
-		b.do(chromedp.Navigate(s.base + "/runs/" + record.Name()))
+		b.Open(s.base + "/runs/" + record.Name())
 		for _, tab := range tabs {
 			if tab != tabs[0] {
-				b.press(tab)
+				b.Press(tab)
 			}
-			b.until(fmt.Sprintf(`document.title.includes("· %s ·") && document.querySelector(".view").innerText.length > 20 && %s`, tab, inert))
-			same(tab, b.rows())
-			b.do(chromedp.EmulateViewport(360, 800))
-			b.until("document.documentElement.scrollWidth <= 360")
-			b.do(chromedp.EmulateViewport(1280, 900))
+			b.Until(fmt.Sprintf(`document.title.includes("· %s ·") && document.querySelector(".view").innerText.length > 20 && %s`, tab, inert))
+			same(tab, b.Texts(".band > div > *"))
+			b.Do(chromedp.EmulateViewport(360, 800))
+			b.Until("document.documentElement.scrollWidth <= 360")
+			b.Do(chromedp.EmulateViewport(1280, 900))
 		}
-		cells, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]string](`[...document.querySelector(".markdown tbody").querySelectorAll("td")].map(e => e.textContent).filter(Boolean)`))
-		must(t, err)
-		same("the report", cells)
+		same("the report", b.Texts(".markdown > table:first-of-type td:not(:empty)"))
 
 		page := filepath.Join(t.TempDir(), "report.html")
 		must(t, os.WriteFile(page, alone.Bytes(), 0o644))
-		b.do(chromedp.Navigate("file://" + page))
-		b.until(inert + ` && getComputedStyle(document.querySelector(".band")).display == "grid" && !document.querySelector("[href]:not([href^='#']), [src]")`)
-		same("the page that stands alone", b.rows())
+		b.Open("file://" + page)
+		b.Until(inert + ` && getComputedStyle(document.querySelector(".band")).display == "grid" && !document.querySelector("[href]:not([href^='#']), [src]")`)
+		same("the page that stands alone", b.Texts(".band > div > *"))
 	}
 
-	b.do(chromedp.Navigate(s.base+"/"), chromedp.KeyEvent("/reef"))
-	b.until(`document.querySelectorAll(".runs li").length == 1 && location.search.endsWith("reef")`)
-	b.press("failed\n    acme/reef")
-	b.press("The log")
-	b.press("[ERROR]")
-	b.see("1 line found")
-	b.press("2")
-	b.until(`document.querySelector("#here")?.innerText.includes("cannot find symbol")`)
+	b.Do(chromedp.Navigate(s.base+"/"), chromedp.KeyEvent("/reef"))
+	b.Until(`document.querySelectorAll(".runs li").length == 1 && location.search.endsWith("reef")`)
+	b.Press("failed\n    acme/reef")
+	b.Press("The log")
+	b.Until(`document.querySelector("#here")?.innerText.includes("cannot find symbol")`)
 }
 
 func TestALiveRunAndItsWorkspace(t *testing.T) {
-	b, c := newBrowser(t), newControl(t)
+	b, c := browsertest.New(t), newControl(t)
 	s := serve(t, workbench.Config{LogDir: c.logDir, Control: c})
-	b.do(chromedp.Navigate(s.link))
-	b.press("New set-up")
-	b.until(`document.activeElement.name == "locations"`)
-	b.do(chromedp.KeyEvent("tide"))
-	b.press("Start")
-	b.see("compiling the tide")
-	b.press("Turns")
-	b.press("#1")
-	b.until("window.neverReloaded = true")
+	b.Open(s.link)
+	b.Press("New set-up")
+	b.Until(`document.activeElement.name == "locations"`)
+	b.Do(chromedp.KeyEvent("tide"))
+	b.Press("Start")
+	b.See("compiling the tide")
+	b.Press("Turns")
+	b.Press("#1")
+	b.Until("window.neverReloaded = true")
 	c.finish <- struct{}{}
-	b.see("ran aground")
-	b.until(`window.neverReloaded && document.querySelector("#turn-1").open && !document.body.hasAttribute("data-live")`)
+	b.See("ran aground")
+	b.Until(`window.neverReloaded && document.querySelector("#turn-1").open && !document.body.hasAttribute("data-live")`)
 
-	b.press("sag-tide")
-	b.see("Follow-up task")
-	b.do(chromedp.SendKeys(chromedp.CSS("textarea"), "refloat it"))
-	b.press("Start the task")
-	b.press("Cancel the run")
-	b.see("it was interrupted")
-	b.see("refloat it")
+	b.Press("sag-tide")
+	b.See("Follow-up task")
+	b.Do(chromedp.SendKeys(chromedp.CSS("textarea"), "refloat it"))
+	b.Press("Start the task")
+	b.Press("Cancel the run")
+	b.See("it was interrupted")
+	b.See("refloat it")
 
-	b.press("sag-tide")
-	b.press("Open a terminal")
-	b.see(" columns]")
-	b.do(chromedp.KeyEvent("é"))
-	b.see("é")
-	b.do(chromedp.EmulateViewport(400, 800))
-	b.until(`/\[4\d columns\]/.test(document.body.innerText.replaceAll("\n", ""))`)
-	b.do(chromedp.KeyEvent(kb.Escape, chromedp.KeyModifiers(chromedp.ModifierShift)), chromedp.KeyEvent(kb.Enter))
-	b.press("Remove…")
-	b.press("Remove the workspace")
-	b.see("no engine answers")
+	b.Press("sag-tide")
+	b.Press("Open a terminal")
+	b.See(" columns]")
+	b.Do(chromedp.KeyEvent("é"))
+	b.See("é")
+	b.Do(chromedp.EmulateViewport(400, 800))
+	b.Until(`/\[4\d columns\]/.test(document.body.innerText.replaceAll("\n", ""))`)
+	b.Do(chromedp.KeyEvent(kb.Escape, chromedp.KeyModifiers(chromedp.ModifierShift)), chromedp.KeyEvent(kb.Enter))
+	b.Press("Remove…")
+	b.Press("Remove the workspace")
+	b.See("no engine answers")
 }
 
 func TestTheGuardsInABrowser(t *testing.T) {
-	b, c := newBrowser(t, "401", "403", "Content Security Policy"), newControl(t)
+	b, c := browsertest.New(t, "401", "403", "Content Security Policy"), newControl(t)
 	s := serve(t, workbench.Config{LogDir: c.logDir, Control: c})
-	b.do(chromedp.Navigate(s.url))
-	b.see("printed that link")
-	b.do(chromedp.Navigate(s.link))
-	b.until(`location.search == "" && document.cookie == "" && document.title.startsWith("Runs")`)
-	b.until(`(document.body.append(Object.assign(document.createElement("script"), {text: "window.ran = true"})), !window.ran)`)
+	b.Open(s.url)
+	b.See("printed that link")
+	b.Open(s.link)
+	b.Until(`location.search == "" && document.cookie == "" && document.title.startsWith("Runs")`)
+	b.Until(`(document.body.append(Object.assign(document.createElement("script"), {text: "window.ran = true"})), !window.ran)`)
 
 	// Even a page that knows the key is refused for its origin.
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -229,14 +149,14 @@ func TestTheGuardsInABrowser(t *testing.T) {
 			s.base, strings.TrimPrefix(s.base, "http"))
 	}))
 	t.Cleanup(other.Close)
-	b.do(chromedp.Navigate(other.URL))
-	b.until(`document.title == "refused"`)
-	b.press("Send")
-	b.see("no request from another site")
+	b.Open(other.URL)
+	b.Until(`document.title == "refused"`)
+	b.Press("Send")
+	b.See("no request from another site")
 }
 
 func TestWhatAnotherPortReceivesOpensNothing(t *testing.T) {
-	b := newBrowser(t, "401")
+	b := browsertest.New(t, "401")
 	for _, prefix := range []string{"", "/ui"} {
 		logs := t.TempDir()
 		recordtest.Passed(t, logs, "run")
@@ -252,14 +172,14 @@ func TestWhatAnotherPortReceivesOpensNothing(t *testing.T) {
 				return template.HTML(`<a href="` + other.URL + prefix + `/">Elsewhere</a>`), nil
 			},
 		}}})
-		b.do(chromedp.Navigate(s.link))
-		b.press("Links")
-		b.press("Elsewhere")
-		b.see("another server")
+		b.Open(s.link)
+		b.Press("Links")
+		b.Press("Elsewhere")
+		b.See("another server")
 		for _, path := range []string{"/", prefix + "/runs/run", prefix + "/k/"} {
-			b.do(chromedp.Navigate(other.URL + path))
+			b.Open(other.URL + path)
 		}
-		b.until(`document.cookie == "" && localStorage.length == 0`)
+		b.Until(`document.cookie == "" && localStorage.length == 0`)
 		for range len(received) {
 			header := <-received
 			if header.Get("Cookie") != "" || strings.Contains(header.Get("Referer"), s.url+"/") {
@@ -277,12 +197,12 @@ func TestWhatAnotherPortReceivesOpensNothing(t *testing.T) {
 		}
 
 		// An address without the key, a reload and a download still work in this browser.
-		b.do(chromedp.Navigate(s.url + prefix + "/runs/run/tests?q=rises"))
-		b.until(`document.title.includes("· Tests ·") && location.search == "?q=rises" && (window.before = true)`)
-		b.do(chromedp.Reload())
-		b.until(`document.title.includes("· Tests ·") && !window.before`)
-		b.press("Report")
-		b.until(`(link => link && fetch(link.href).then(r => r.text()).then(text => window.saved = text))(document.querySelector("a[href$='report.md']"))`)
-		b.until(`window.saved?.startsWith("# ")`)
+		b.Open(s.url + prefix + "/runs/run/tests?q=rises")
+		b.Until(`document.title.includes("· Tests ·") && location.search == "?q=rises" && (window.before = true)`)
+		b.Do(chromedp.Reload())
+		b.Until(`document.title.includes("· Tests ·") && !window.before`)
+		b.Press("Report")
+		b.Until(`(link => link && fetch(link.href).then(r => r.text()).then(text => window.saved = text))(document.querySelector("a[href$='report.md']"))`)
+		b.Until(`window.saved?.startsWith("# ")`)
 	}
 }

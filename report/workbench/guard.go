@@ -78,6 +78,7 @@ func derive(token, purpose string) string {
 }
 
 // admit serves a page to a request that has both the key and the cookie, and gives both to one that has the token.
+// A program may send the API the token in a header instead.
 func (h *Handler) admit(w http.ResponseWriter, r *http.Request) {
 	key, path := "", r.URL.Path
 	if rest, ok := strings.CutPrefix(path, keyFolder); ok {
@@ -97,8 +98,13 @@ func (h *Handler) admit(w http.ResponseWriter, r *http.Request) {
 			Name: cookieName, Value: h.cookie, Path: h.base + "/", HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: r.TLS != nil,
 		})
 		_ = h.redirect(w, r, target)
+	case isAPI(path) && key == "" && same(r.Header.Get("Authorization"), "Bearer "+h.config.Token):
+		h.routes.ServeHTTP(w, r)
 	case same(key, h.key) && slices.ContainsFunc(r.CookiesNamed(cookieName), func(c *http.Cookie) bool { return same(c.Value, h.cookie) }):
 		http.StripPrefix(keyFolder+key, h.routes).ServeHTTP(w, r)
+	case isAPI(path):
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		_ = writeJSON(w, http.StatusUnauthorized, apiError{"the token is missing or wrong: send the header Authorization: Bearer TOKEN, with the token of the Workbench's link"})
 	default:
 		locked := page{Base: h.config.Prefix, Prefix: h.config.Prefix, Title: "Open the link from your terminal", Bare: true}
 		if r.Method == http.MethodGet {

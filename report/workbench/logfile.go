@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/sag/sag/internal/text"
 )
@@ -96,54 +95,4 @@ func (f logFile) lines(from int64) []logLine {
 func shown(line []byte) string {
 	line = bytes.TrimRight(line, "\r\n")
 	return text.Terminal(string(line[bytes.LastIndexByte(line, '\r')+1:]))
-}
-
-// A search stops at mostHits, or when its time is up, so that a page of a huge log comes at once.
-const (
-	mostHits   = 100
-	searchTime = 100 * time.Millisecond
-)
-
-// search returns the lines from an offset on that hold the words, whatever the case of their ASCII
-// letters, and the offset to go on from. A hit's Offset is that of the words.
-func (f logFile) search(words string, from int64) (hits []logLine, next int64) {
-	const step, around = 256 << 10, 300
-	needle := lower([]byte(words))
-	chunk := make([]byte, step+len(needle)-1)
-	for began := time.Now(); from < f.size; {
-		n, _ := f.ReadAt(chunk, from)
-		haystack, at := lower(chunk[:n]), 0
-		for at < min(n, step) {
-			i := bytes.Index(haystack[at:], needle)
-			if i < 0 {
-				break
-			}
-			offset := from + int64(at+i)
-			if len(hits) == mostHits {
-				return hits, offset
-			}
-			before, after := f.read(offset-around, offset), f.read(offset, offset+int64(len(needle))+around)
-			before = before[bytes.LastIndexAny(before, "\r\n")+1:]
-			if end := bytes.IndexAny(after, "\r\n"); end >= 0 {
-				after = after[:end]
-			}
-			hits = append(hits, logLine{Offset: offset, Number: f.number(offset), Text: text.Terminal(string(before) + string(after))})
-			at += i + max(len(after), 1)
-		}
-		if from += int64(max(at, step)); time.Since(began) > searchTime {
-			break
-		}
-	}
-	return hits, min(from, f.size)
-}
-
-// lower changes ASCII letters to lower case, in place. Unlike bytes.ToLower it keeps every offset.
-func lower(data []byte) []byte {
-	for i, c := range data {
-		if c-'A' < 26 {
-			c += 'a' - 'A'
-		}
-		data[i] = c
-	}
-	return data
 }

@@ -30,7 +30,7 @@ func TestACompressedLog(t *testing.T) {
 	s.want("/runs/run/logs?at=1048570", nil, http.StatusOK, "this is line 052429")
 	s.want("/runs/run/logs?q=LINE+052429&from=1000000", nil, http.StatusOK, "1 line found")
 	s.want("/runs/run/logs?q=absent&from=3900000", nil, http.StatusOK, "No further matches.")
-	s.want("/runs/run/evidence?verify=1", nil, http.StatusOK, "intact")
+	s.want("/runs/run/evidence?verify=1", nil, http.StatusOK, "match their hashes")
 	response, body := s.do("/runs/run/blobs/"+strings.TrimSuffix(filepath.Base(stored[0]), ".gz"), nil, "Range", "bytes=1048000-2200000")
 	if response.StatusCode != http.StatusPartialContent || body != string(log[1048000:2200001]) {
 		t.Errorf("a range gives status %d and %d bytes", response.StatusCode, len(body))

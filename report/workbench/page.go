@@ -2,6 +2,7 @@ package workbench
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"html/template"
@@ -23,7 +24,8 @@ type page struct {
 	Base, Title, Section, Notice string
 	Pages                        []Page
 	Query                        url.Values
-	CanControl                   bool
+	// CanControl is set if things can be started here, and CanList if workspaces can be listed.
+	CanControl, CanList bool
 	// Prefix is where the Workbench is mounted; Base also has the key, unless the page is the locked one.
 	Prefix string
 	// Wanted is the address below Base that the locked page stands in for.
@@ -39,7 +41,7 @@ type page struct {
 func (h *Handler) page(r *http.Request, section, title string) page {
 	return page{
 		Base: h.base, Prefix: h.config.Prefix, Title: title, Section: section, Notice: h.config.Notice, Pages: h.config.Pages,
-		Query: r.URL.Query(), CanControl: h.config.Control != nil,
+		Query: r.URL.Query(), CanControl: h.config.Control != nil, CanList: h.config.Workspaces != nil,
 	}
 }
 
@@ -90,6 +92,7 @@ func (p page) matcher() func(texts ...string) bool {
 type paged[T any] struct {
 	Items                       []T
 	From, To, Total             int
+	Number, Pages               int
 	First, Previous, Next, Last string
 }
 
@@ -97,7 +100,7 @@ func paginate[T any](p page, items []T, number, size int) paged[T] {
 	pages := max((len(items)+size-1)/size, 1)
 	number = min(max(number, 1), pages)
 	from, to := (number-1)*size, min(number*size, len(items))
-	part := paged[T]{Items: items[from:to], From: from + 1, To: to, Total: len(items)}
+	part := paged[T]{Items: items[from:to], From: from + 1, To: to, Total: len(items), Number: number, Pages: pages}
 	if number > 1 {
 		part.First, part.Previous = p.With("page", 1), p.With("page", number-1)
 	}
@@ -126,6 +129,14 @@ func (p page) filters(name string, total int, counts map[string]int, values ...s
 	return list
 }
 
+// tones has the style of the states that only the Workbench has.
+var tones = map[string]resultcard.Tone{running: "live", damaged: resultcard.Bad, done: resultcard.Good, notDone: resultcard.Caution, "flaky": resultcard.Caution}
+
+func toneOf(status any) resultcard.Tone {
+	word := fmt.Sprint(status)
+	return cmp.Or(tones[word], resultcard.ToneOf(word))
+}
+
 func parseTemplates() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"line":  func(s string) string { return text.Clip(text.Line(s), 500) },
@@ -133,15 +144,15 @@ func parseTemplates() *template.Template {
 		"spans": func(s string) []string { return view.Spans(text.Line(s)) },
 		"odd":   func(i int) bool { return i%2 == 1 },
 		"sub":   func(a, b int) int { return a - b },
-		"tone":  func(status any) resultcard.Tone { return resultcard.ToneOf(fmt.Sprint(status)) },
+		"tone":  toneOf,
 		"words": func(status any) string { return strings.ReplaceAll(fmt.Sprint(status), "_", " ") },
 		"parts": func(headline string) []string { return strings.SplitN(headline, " · ", 2) },
 		"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"path":  url.PathEscape, "join": strings.Join,
 		"number": text.Number, "plural": text.Plural, "seconds": text.Seconds, "bytes": text.Bytes, "percent": text.Percent,
 		"moment": view.Moment, "revision": view.Revision, "testName": view.TestName, "inPart": view.InPart,
-		"stepResult": view.StepResult, "receiptWords": view.ReceiptWords,
-		"testWords": resultcard.TestWords, "passRate": resultcard.PassRate,
+		"receiptWords": view.ReceiptWords,
+		"testWords":    resultcard.TestWords, "passRate": resultcard.PassRate,
 	}).ParseFS(files, "templates/*.html"))
 }
 
@@ -162,23 +173,33 @@ func (h *Handler) redirect(w http.ResponseWriter, r *http.Request, path string) 
 	return nil
 }
 
-// A problem is an error with a page of its own.
-type problem struct {
-	status        int
+// A Refusal is an error that says which status and heading its page has. Any other error is a 500.
+type Refusal struct {
+	Status        int
 	Heading, Text string
 }
 
-func (p problem) Error() string { return p.Text }
+func (r Refusal) Error() string { return r.Text }
 
-func notFound(why string) error { return problem{http.StatusNotFound, "Not found", why} }
+func notFound(why string) error { return Refusal{http.StatusNotFound, "Not found", why} }
 
 func (h *Handler) fail(w http.ResponseWriter, r *http.Request, err error) {
-	known := problem{http.StatusInternalServerError, "That did not work", err.Error()}
+	known := Refusal{http.StatusInternalServerError, "That did not work", err.Error()}
 	errors.As(err, &known)
-	_ = h.render(w, known.status, "problem", problemPage{h.page(r, "", known.Heading), known.Text})
+	if isAPI(r.URL.Path) {
+		_ = writeJSON(w, known.Status, apiError{known.Text})
+		return
+	}
+	p := problemPage{page: h.page(r, "", known.Heading), Text: known.Text}
+	if i := slices.IndexFunc(p.Pages, func(extra Page) bool { return r.URL.Path == "/"+extra.Name }); i >= 0 {
+		p.Back, p.Section = &p.Pages[i], p.Pages[i].Name
+	}
+	_ = h.render(w, known.Status, "problem", p)
 }
 
 type problemPage struct {
 	page
 	Text string
+	// Back is the further page that the problem came from, if any.
+	Back *Page
 }

@@ -87,12 +87,14 @@ func (c command) Tail() string {
 // PartState returns a part's verdict, or says that it has none yet.
 func (p runPage) PartState(part ci.PartResult) string {
 	switch {
+	case p.Damage != nil:
+		return damaged
 	case !part.Started && p.Running:
 		return "waiting"
 	case !part.Started:
 		return "not run"
 	case p.Running && p.Evidence.OfPart(part.Name).End == nil:
-		return "running"
+		return running
 	}
 	return string(part.Verdict)
 }

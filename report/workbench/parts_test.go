@@ -49,7 +49,7 @@ func TestARunOfSeveralParts(t *testing.T) {
 			&ledger.CommandStarted{Step: "test", Origin: ledger.OriginStep, Command: plan.Steps[0].Command, Live: output.Live()})
 	}
 	s, run := serve(t, workbench.Config{LogDir: logs, Control: workspaceOfWeb{}}), "/runs/"+filepath.Base(w.Dir())
-	s.want(run, nil, http.StatusOK, "output of api", "output of web", "2 parts")
+	s.want(run, nil, http.StatusOK, "output of api", "output of web", "job-web", "!did not finish")
 	s.want(run+"/logs?part=web", nil, http.StatusOK, "output of web", "!output of api")
 	s.want(run+"/turns", nil, http.StatusOK, "api: check", "web: check", "!did not finish</span>")
 	s.want("/workspaces/sag-tide-web", nil, http.StatusOK, run, "in use")

@@ -3,16 +3,10 @@ package workbench
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/base64"
-	"fmt"
+	"errors"
 	"html/template"
-	"io"
-	"mime"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -22,7 +16,6 @@ import (
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/report/internal/view"
-	"github.com/sag/sag/resultcard"
 )
 
 type tab struct{ Name, Title string }
@@ -40,10 +33,46 @@ type runPage struct {
 	*record
 	Tab     string
 	Running bool
-	// Launch is set while the run can be cancelled from here.
+	// integrity is zero while the run is going.
+	integrity
+	// Launch or Job is set while the run can be cancelled from here.
 	Launch *launch
+	Job    *Job
+	// Workspaces names those of its workspaces that are still there.
+	Workspaces []string
 
+	canRepeat bool
 	templates *template.Template
+}
+
+// errStarting stands for a record that has no event, because its workspace is being made. That may take minutes.
+var errStarting = Refusal{http.StatusConflict, "Starting", "The run is making its workspace."}
+
+// openRun reads the run that the path names, and checks its files unless it is still going.
+func (h *Handler) openRun(r *http.Request) (runPage, error) {
+	p := runPage{page: h.page(r, "runs", ""), Tab: "overview", templates: h.templates}
+	id := r.PathValue("id")
+	dir, err := h.store.locate(id)
+	if err != nil {
+		return p, err
+	}
+	// Asking first means that a page that is not live shows the last event.
+	p.Launch = h.launches.working(id)
+	active := ledger.Active(dir)
+	if now, _ := stampOf(dir); active && now.size == 0 {
+		return p, errStarting
+	}
+	if !active {
+		p.integrity = h.store.verified(id, p.Query.Has("verify"))
+	}
+	if p.record, err = h.store.open(id); err != nil {
+		return p, err
+	}
+	if p.Running = active && p.Card.Seal == ""; active && !p.Running {
+		p.integrity = h.store.verified(id, false)
+	}
+	p.Live = active || p.Launch != nil || p.Card.Seal == ""
+	return p, nil
 }
 
 func (h *Handler) run(w http.ResponseWriter, r *http.Request) error {
@@ -52,29 +81,36 @@ func (h *Handler) run(w http.ResponseWriter, r *http.Request) error {
 	if i < 0 {
 		return notFound("A run has no such view.")
 	}
-	// Asking first means that a page that is not live shows the last event.
-	dir := filepath.Join(h.config.LogDir, r.PathValue("id"))
-	running := filepath.IsLocal(r.PathValue("id")) && ledger.Active(dir)
-	if now, _ := stampOf(dir); running && now.size == 0 {
-		// A record has no event until its workspace has been made, which may take minutes.
-		p := h.page(r, "runs", "Starting")
-		p.Live = true
-		return h.render(w, http.StatusOK, "problem", problemPage{p, "The run is making its workspace."})
-	}
-	record, err := h.store.open(r.PathValue("id"))
-	if err != nil {
+	p, err := h.openRun(r)
+	if errors.Is(err, errStarting) {
+		p.Title, p.Live = errStarting.Heading, true
+		return h.render(w, http.StatusOK, "problem", problemPage{page: p.page, Text: errStarting.Text})
+	} else if err != nil {
 		return err
 	}
-	p := runPage{page: h.page(r, "runs", record.Card.Repository.Title()+" · "+tabs[i].Title), record: record, Tab: name, templates: h.templates}
-	p.Running, p.Live = running && record.Card.Seal == "", running || record.Card.Seal == ""
-	if mine := h.launches.where(func(l launch) bool { return l.Run == record.ID }); p.Running && len(mine) > 0 {
-		p.Launch = &mine[0]
+	p.Title, p.Tab = p.Card.Repository.Title()+" · "+tabs[i].Title, name
+	p.Workspaces = h.workspacesOf(r.Context(), p.identity())
+	_, p.canRepeat = h.config.Control.(Repeater)
+	if p.Running {
+		if p.Job, err = h.jobOf(p.ID); err != nil {
+			return err
+		}
 	}
 	return h.render(w, http.StatusOK, "run", p)
 }
 
-// Tabs lists the views.
-func (runPage) Tabs() []tab { return tabs }
+func (p runPage) identity() summary {
+	s := identify(p.dir, p.Run)
+	s.State = p.State()
+	return *s
+}
+
+// Tabs lists the views that have something to show.
+func (p runPage) Tabs() []tab {
+	return slices.DeleteFunc(slices.Clone(tabs), func(t tab) bool {
+		return p.IsTask() && (t.Name == "tests" || t.Name == "ci" || t.Name == "report")
+	})
+}
 
 // View renders one view.
 func (p runPage) View(name string) (template.HTML, error) {
@@ -149,9 +185,6 @@ type evidenceView struct {
 	Filters          []filter
 	Items            paged[view.Item]
 	Facts, Uncounted []view.Fact
-	// Checked or Damage is set when the record was verified for this page.
-	Checked *ledger.Verification
-	Damage  error
 }
 
 // Stored lists the evidence.
@@ -166,10 +199,6 @@ func (p runPage) Stored() evidenceView {
 	}
 	v.Filters, v.Items = p.filters("kind", len(p.Items), counts, names...), paginate(p.page, items, p.number("page"), 100)
 	v.Facts, v.Uncounted = p.Accounting(p.Card)
-	if p.Query.Has("verify") && !p.Running {
-		checked, err := resultcard.Verify(p.dir, nil)
-		v.Checked, v.Damage = &checked, err
-	}
 	return v
 }
 
@@ -178,93 +207,4 @@ func (p runPage) Report() (template.HTML, error) {
 	var body bytes.Buffer
 	err := goldmark.New(goldmark.WithExtensions(extension.Table)).Convert(p.Markdown(p.Card), &body)
 	return template.HTML(body.String()), err
-}
-
-// openBlob opens a blob, and never a file that a link in the record leads to outside it.
-func (r *record) openBlob(blob ledger.Blob) (*ledger.BlobReader, error) {
-	blobs := r.Evidence.Blobs
-	if err := blobs.Check(blob); err != nil {
-		return nil, err
-	}
-	inside, err := os.OpenInRoot(r.dir, filepath.Join("blobs", filepath.Base(blobs.Path(blob))))
-	if err != nil {
-		return nil, err
-	}
-	defer inside.Close()
-	return blobs.Open(blob)
-}
-
-func (h *Handler) blob(w http.ResponseWriter, r *http.Request) error {
-	record, err := h.store.open(r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	i := slices.IndexFunc(record.Items, func(item view.Item) bool { return item.Blob.SHA256 == r.PathValue("hash") })
-	if i < 0 {
-		return notFound("This record refers to no such file.")
-	}
-	file, err := record.openBlob(record.Items[i].Blob)
-	if err != nil {
-		return notFound(err.Error())
-	}
-	defer file.Close()
-	if w.Header().Set("Content-Type", "text/plain; charset=utf-8"); record.Items[i].Blob.Size > 8<<20 {
-		attach(w, r.PathValue("hash")+".txt")
-	}
-	http.ServeContent(w, r, "", time.Time{}, file)
-	return nil
-}
-
-func attach(w http.ResponseWriter, name string) {
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-}
-
-func (h *Handler) download(w http.ResponseWriter, r *http.Request) error {
-	record, err := h.store.open(r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	var body bytes.Buffer
-	switch name := r.PathValue("name"); name {
-	case "report.md":
-		body.Write(record.Markdown(record.Card))
-	case "report.html":
-		err = writeAlone(&body, h.templates, record)
-	default:
-		err = notFound("There is no such download.")
-	}
-	if err == nil {
-		w.Header().Set("Content-Type", "application/octet-stream")
-		attach(w, record.ID+"-"+r.PathValue("name"))
-		_, _ = body.WriteTo(w)
-	}
-	return err
-}
-
-// WriteHTML writes the run in dir as one page that needs no server, no script and no other file.
-// Long lists and logs are cut, and say so.
-func WriteHTML(w io.Writer, dir string) error {
-	record, err := loadRecord(dir, stamp{}, nil)
-	if err != nil {
-		return err
-	}
-	return writeAlone(w, parseTemplates(), record)
-}
-
-func writeAlone(w io.Writer, templates *template.Template, record *record) error {
-	style, err := files.ReadFile("assets/workbench.css")
-	if err != nil {
-		return err
-	}
-	// A browser hashes the style sheet after it has made the line ends alike.
-	style = bytes.ReplaceAll(style, []byte("\r\n"), []byte("\n"))
-	sum := sha256.Sum256(style)
-	p := page{Title: record.Card.Repository.Title() + " · set-up report", Bare: true, Style: template.CSS(style)}
-	return templates.ExecuteTemplate(w, "alone", struct {
-		runPage
-		Policy string
-	}{
-		runPage{page: p, record: record, Tab: "overview", templates: templates},
-		fmt.Sprintf("default-src 'none'; style-src 'sha256-%s'; base-uri 'none'", base64.StdEncoding.EncodeToString(sum[:])),
-	})
 }

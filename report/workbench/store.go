@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,7 +14,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/report/internal/view"
 	"github.com/sag/sag/resultcard"
@@ -32,6 +30,19 @@ type store struct {
 	opening sync.Mutex
 	// recent has the records that were opened last, the latest first.
 	recent []*record
+
+	// checks maps a record's name to its latest *check.
+	checks sync.Map
+}
+
+// forget has a record read again.
+func (s *store) forget(id string) {
+	s.listing.Lock()
+	delete(s.summaries, id)
+	s.listing.Unlock()
+	s.opening.Lock()
+	s.recent = slices.DeleteFunc(s.recent, func(r *record) bool { return r.ID == id })
+	s.opening.Unlock()
 }
 
 // A stamp tells one state of a ledger from another.
@@ -45,51 +56,18 @@ func stampOf(dir string) (stamp, error) {
 	return stamp{info.Size(), info.ModTime().UnixNano()}, nil
 }
 
-// A summary is one line of the list of runs.
-type summary struct {
-	ID, Workspace, Goal string
-	// Workspaces has that of each part.
-	Workspaces     []string
-	Repository     ledger.Repository
-	Mode           ledger.Mode
-	Started, Ended time.Time
-	Seconds        float64
-	// State is the verdict, "running" or "damaged"; End is how the run ended, or the phase that it is in.
-	State, End, Tests string
-	// Why is the first blocker, or the damage.
-	Why string
-
-	stamp  stamp
-	phase  ledger.Phase
-	closed bool
-}
-
-func summarise(dir string, now stamp) *summary {
-	s := &summary{ID: filepath.Base(dir), stamp: now}
-	run := view.NewRun(dir, trajectory.Totals)
-	err := ledger.Read(dir, run.Evidence.Add, run.Trajectory.Add)
-	start := run.Evidence.Start
-	s.Repository, s.Workspace, s.Mode, s.Goal = start.Repository, start.Workspace, start.Mode, start.Goal
-	for _, part := range run.Evidence.EachPart() {
-		s.Workspaces = lists.AppendNew(s.Workspaces, part.Start.Workspace)
-	}
-	s.Started, s.Ended = cmp.Or(run.Trajectory.Started, time.Unix(0, now.modified)), run.Trajectory.Ended
-	if err != nil {
-		s.State, s.Why = "damaged", strings.TrimPrefix(err.Error(), dir+string(filepath.Separator))
-		return s
-	}
-	card := run.Card()
-	s.State, s.Seconds, s.phase = string(card.Verdict), run.Trajectory.Seconds, run.Evidence.Unfinished().Phase
-	s.End, _, _ = strings.Cut(card.Row(resultcard.KeyRun).Headline, " · ")
-	s.Tests, s.closed = resultcard.TestWords(card.Tests, card.TestsLowerBound)+card.Scope(), card.Seal != ""
-	if len(card.Blockers) > 0 {
-		s.Why = card.Blockers[0]
-	}
-	return s
-}
-
-// list returns every run, the latest first. A record that cannot be read is listed as damaged.
+// list returns every run, the latest first. A record that cannot be read, or has failed a check, is listed as damaged.
 func (s *store) list() ([]summary, error) {
+	list, err := s.summariseAll()
+	for i, run := range list {
+		if last, ok := s.checks.Load(run.ID); ok && last.(*check).failed.Load() {
+			s.checkAll(list[i : i+1])
+		}
+	}
+	return list, err
+}
+
+func (s *store) summariseAll() ([]summary, error) {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -118,8 +96,10 @@ func (s *store) list() ([]summary, error) {
 		s.summaries[known.ID] = known
 		run := *known
 		if !run.closed && ledger.Active(filepath.Join(s.dir, run.ID)) {
-			run.State, run.Why, run.Seconds = "running", "", time.Since(run.Started).Seconds()
-			run.End = string(run.phase)
+			run.State, run.Cause, run.Seconds = running, "", time.Since(run.Started).Seconds()
+			if run.End = string(run.phase); run.Counts == nil {
+				run.Tests = ""
+			}
 		}
 		list = append(list, run)
 	}
@@ -140,6 +120,8 @@ type record struct {
 	tests  func() (*testIndex, error)
 	// indexes maps the hash of an output to a func() (lineIndex, error).
 	indexes *sync.Map
+	// causes maps a receipt's line in the ledger to a func() int64, which finds the cause in its output.
+	causes sync.Map
 }
 
 // loadRecord folds a record. What was read from the blobs of earlier, an older state of it, is kept where it still holds.
@@ -168,15 +150,24 @@ const (
 	mostWeight  = 48 << 20
 )
 
-func (s *store) open(id string) (*record, error) {
+// locate returns the folder of the record that a request names.
+func (s *store) locate(id string) (string, error) {
 	if !filepath.IsLocal(id) || id != filepath.Base(id) {
-		return nil, notFound("There is no such run.")
+		return "", notFound("There is no such run.")
 	}
 	dir := filepath.Join(s.dir, id)
-	now, err := stampOf(dir)
-	if err != nil {
-		return nil, notFound("There is no record of a run called " + id + ".")
+	if _, err := stampOf(dir); err != nil {
+		return "", notFound("There is no record of a run called " + id + ".")
 	}
+	return dir, nil
+}
+
+func (s *store) open(id string) (*record, error) {
+	dir, err := s.locate(id)
+	if err != nil {
+		return nil, err
+	}
+	now, _ := stampOf(dir)
 	s.opening.Lock()
 	defer s.opening.Unlock()
 	var r *record
@@ -186,7 +177,7 @@ func (s *store) open(id string) (*record, error) {
 	}
 	if r == nil || r.stamp != now {
 		if r, err = loadRecord(dir, now, r); err != nil {
-			return nil, problem{http.StatusUnprocessableEntity, "This record is damaged", err.Error()}
+			return nil, damage(err)
 		}
 	}
 	s.recent = slices.Insert(s.recent, 0, r)

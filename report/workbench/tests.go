@@ -10,7 +10,7 @@ import (
 	"github.com/sag/sag/resultcard"
 )
 
-// A testIndex has the outcomes of the deciding receipts, and the modules, each with the red ones first.
+// A testIndex has the outcomes that the result rests on, and the modules, each with the red ones first.
 type testIndex struct {
 	tests   []*ci.Test
 	Modules []moduleCounts
@@ -49,7 +49,7 @@ func testsOf(store ledger.Blobs, card resultcard.Card) (tests []ci.Test, err err
 	for _, step := range card.Assessment.Steps {
 		if step.Receipt != nil && err == nil {
 			err = ledger.ReadOutcomes(store, step.Receipt.Outcomes, func(o ledger.Outcome) {
-				tests = append(tests, ci.Test{Outcome: o, Runs: 1, Part: step.Part})
+				tests = append(tests, ci.Test{Outcome: o, Runs: 1, Part: step.Part, Step: step.ID})
 			})
 		}
 	}

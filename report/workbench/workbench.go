@@ -14,6 +14,7 @@ import (
 	"html/template"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -38,6 +39,18 @@ type Config struct {
 	Notice string
 	// Pages are further pages, with the same look and guards.
 	Pages []Page
+	// Workspaces lists the workspaces of a Handler without a Control, which only shows them.
+	Workspaces func(context.Context) ([]Workspace, error)
+	// JobOf returns the unfinished job that a run belongs to, or nil. The run's page offers to cancel it.
+	JobOf func(runID string) (*Job, error)
+}
+
+// A Job is work that something other than the Workbench carries out, in one run or several.
+type Job struct {
+	// Name is what a sentence calls it, such as "job 7".
+	Name       string
+	Cancelling bool
+	Cancel     func() error
 }
 
 // A Page is a further entry in the navigation, served at /Name.
@@ -46,7 +59,7 @@ type Page struct {
 	// Body returns the page's content, which is refreshed while it is open. It must be escaped, as html/template's output is.
 	// Its links and forms to the Workbench are relative, such as "runs/ID".
 	Body func(*http.Request) (template.HTML, error)
-	// Post, if not nil, takes a form that is sent to the page, which is then shown again.
+	// Post, if not nil, takes a form that is sent to the page, which is then shown with the same query. It may return a Refusal.
 	Post func(*http.Request) error
 }
 
@@ -63,10 +76,30 @@ type Control interface {
 	Shell(ctx context.Context, workspace string, terminal Terminal) error
 }
 
+// A Repeater is a Control that can also take up a recorded run. Repeat is otherwise like Run.
+type Repeater interface {
+	Repeat(ctx context.Context, how Repeat, recordDir string, started func(recordDir string)) error
+}
+
+// A Repeat is a way to take up a recorded run.
+type Repeat string
+
+// The ways to take up a run.
+const (
+	// Resume carries on with a run that was cut off, in its own record.
+	Resume Repeat = "resume"
+	// RunAgain sets the repository up anew, as the run was asked to.
+	RunAgain Repeat = "run"
+	// TestAgain tests the present sources in a fork of the run's snapshot.
+	TestAgain Repeat = "test"
+)
+
 // A Workspace is a sandbox that exists.
 type Workspace struct {
 	Name, Driver string
 	Created      time.Time
+	// Record is the folder of the record of the run that made it, where that is known.
+	Record string
 	// Apps has the addresses of its application, while that is running.
 	Apps []string
 }
@@ -114,10 +147,12 @@ type Handler struct {
 func New(config Config) *Handler {
 	config.Token = cmp.Or(config.Token, rand.Text())
 	config.Prefix = strings.TrimSuffix(config.Prefix, "/")
+	if config.Control != nil {
+		config.Workspaces = config.Control.Workspaces
+	}
 	h := &Handler{config: config, templates: parseTemplates(), store: &store{dir: config.LogDir}}
 	h.key, h.cookie = derive(config.Token, "key"), derive(config.Token, "cookie")
 	h.base = config.Prefix + keyFolder + h.key
-	h.launches.slots = make(chan struct{}, mostAtOnce)
 	h.life, h.end = context.WithCancel(context.Background())
 
 	mux := http.NewServeMux()
@@ -136,13 +171,21 @@ func New(config Config) *Handler {
 	route("GET /runs/{id}/{tab}", h.run)
 	route("GET /runs/{id}/blobs/{hash}", h.blob)
 	route("GET /runs/{id}/download/{name}", h.download)
+	route("POST /runs/{id}/cancel", h.cancelRun)
 	route("GET /workspaces", h.workspaces)
+	route("GET /workspaces/{name}", h.workspacePage("workspace"))
+	route("GET /api/runs", h.apiRuns)
+	route("GET /api/runs/{id}", h.apiRun(apiCard))
+	route("GET /api/runs/{id}/turns", h.apiRun(apiTurns))
+	route("GET /api/runs/{id}/tests", h.apiRun(apiTests))
 	if config.Control != nil {
+		h.restore()
+		route("POST /runs/{id}/repeat", h.repeat)
+		route("POST /launches/start", h.startPaused)
 		route("GET /new", h.form)
 		route("POST /new", h.setUp)
 		route("GET /launches/{number}", h.launch)
-		route("POST /launches/{number}/cancel", h.cancel)
-		route("GET /workspaces/{name}", h.workspacePage("workspace"))
+		route("POST /launches/{number}/cancel", h.cancelLaunch)
 		route("GET /workspaces/{name}/remove", h.workspacePage("remove"))
 		route("GET /workspaces/{name}/terminal", h.workspacePage("terminal"))
 		route("POST /workspaces/{name}/remove", h.remove)
@@ -162,11 +205,15 @@ func (h *Handler) Link(server string) string {
 }
 
 // Close interrupts the runs and shells that were started through the Handler, and waits for them.
+// Runs that had not begun are offered again by the next Handler of the same LogDir.
 func (h *Handler) Close() {
 	h.mu.Lock()
 	h.end()
 	h.mu.Unlock()
 	h.work.Wait()
+	for _, one := range h.launches.where(func(launch) bool { return true }) {
+		one.ticket.release()
+	}
 }
 
 // begin registers work that Close must wait for. The caller calls h.work.Done unless it fails.
@@ -174,7 +221,7 @@ func (h *Handler) begin() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.life.Err() != nil {
-		return problem{http.StatusServiceUnavailable, "The Workbench is closing", "Nothing new can be started."}
+		return Refusal{http.StatusServiceUnavailable, "The Workbench is closing", "Nothing new can be started."}
 	}
 	h.work.Add(1)
 	return nil
@@ -186,7 +233,7 @@ func (h *Handler) extra(extra Page) func(http.ResponseWriter, *http.Request) err
 			if err := extra.Post(r); err != nil {
 				return err
 			}
-			return h.redirect(w, r, "/"+extra.Name)
+			return h.redirect(w, r, (&url.URL{Path: "/" + extra.Name, RawQuery: r.URL.RawQuery}).String())
 		}
 		body, err := extra.Body(r)
 		if err != nil {

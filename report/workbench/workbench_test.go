@@ -142,8 +142,11 @@ func (c *control) Run(ctx context.Context, request workbench.Request, started fu
 		}
 	}
 	fmt.Fprintln(output, "compiling the tide")
-	add(&ledger.RunStarted{Format: 1, Mode: ledger.ModeProject, Workspace: "sag-tide", Goal: request.Task, Repository: ledger.Repository{Name: request.Location}},
-		&ledger.PhaseEntered{Phase: ledger.PhaseBuild}, &ledger.ToolCall{Turn: 1, Tool: "build", Summary: "make"},
+	start := &ledger.RunStarted{Format: 1, Mode: ledger.ModeProject, Workspace: "sag-tide", Repository: ledger.Repository{Name: request.Location}}
+	if request.Task != "" {
+		start.Mode, start.Goal, start.Parent = ledger.ModeFollowUp, request.Task, "earlier"
+	}
+	add(start, &ledger.PhaseEntered{Phase: ledger.PhaseBuild}, &ledger.ToolCall{Turn: 1, Tool: "build", Summary: "make"},
 		&ledger.CommandStarted{Command: "make", Live: output.Live()})
 	started(w.Dir())
 	select {
@@ -265,7 +268,7 @@ func TestLostAndLinkedBlobs(t *testing.T) {
 	blobs, _ := filepath.Glob(filepath.Join(recordtest.Passed(t, logs, "run"), "blobs", "*"))
 	must(t, os.WriteFile(outside, []byte("of the user's\n"), 0o644))
 	s := serve(t, workbench.Config{LogDir: logs})
-	s.want("/runs/run/evidence?verify=1", nil, http.StatusOK, "intact, signer unchecked")
+	s.want("/runs/run/evidence?verify=1", nil, http.StatusOK, "match their hashes")
 	for _, blob := range blobs {
 		s.want("/runs/run/blobs/"+filepath.Base(blob), nil, http.StatusOK)
 		must(t, errors.Join(os.Remove(blob), os.Symlink(outside, blob)))
@@ -273,7 +276,7 @@ func TestLostAndLinkedBlobs(t *testing.T) {
 	}
 	s.want("/runs/run/logs", nil, http.StatusOK, "cannot be read", "!of the user")
 	s.want("/runs/run/tests", nil, http.StatusOK, "cannot be read")
-	s.want("/runs/run/evidence?verify=1", nil, http.StatusOK, "not verified")
+	s.want("/runs/run/evidence?verify=1", nil, http.StatusOK, "changed or damaged", "!match their hashes")
 }
 
 func TestFilteringTests(t *testing.T) {

@@ -1,5 +1,5 @@
 // Joins the emulator to the workspace's shell: binary messages are the terminal's bytes, and a
-// text message is its new size.
+// text message is its new size, or says how many more bytes it has drawn.
 import { Terminal } from "./xterm/xterm.mjs";
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -23,7 +23,7 @@ function fit() {
 fit();
 new ResizeObserver(fit).observe(frame);
 
-const address = new URL(`${frame.dataset.socket}?columns=${terminal.cols}&rows=${terminal.rows}`, location.href.replace(/^http/, "ws"));
+const address = new URL(`${frame.dataset.socket}?paced&columns=${terminal.cols}&rows=${terminal.rows}`, location.href.replace(/^http/, "ws"));
 const socket = new WebSocket(address);
 socket.binaryType = "arraybuffer";
 
@@ -38,7 +38,7 @@ socket.onopen = () => {
   sendSize();
   terminal.focus();
 };
-socket.onmessage = ({ data }) => terminal.write(new Uint8Array(data));
+socket.onmessage = ({ data }) => terminal.write(new Uint8Array(data), () => send(JSON.stringify({ drawn: data.byteLength })));
 socket.onclose = () => {
   byId("terminal-state").textContent = "the shell has ended";
   byId("terminal-again").hidden = false;

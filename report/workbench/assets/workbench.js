@@ -9,8 +9,25 @@ root.dataset.theme = localStorage.getItem("theme") ?? "";
 // key, or an earlier start's, leads to its page.
 const { prefix, base, wanted } = root.dataset;
 const knownBase = localStorage.getItem(`base ${prefix}`);
-if (base && base !== prefix) localStorage.setItem(`base ${prefix}`, base);
-else if (wanted && knownBase && !location.pathname.startsWith(knownBase + "/")) location.replace(knownBase + wanted + location.hash);
+if (base && base !== prefix) {
+  localStorage.setItem(`base ${prefix}`, base);
+  goWhereAsked(base);
+} else if (wanted && knownBase && !location.pathname.startsWith(knownBase + "/")) {
+  location.replace(knownBase + wanted + location.hash);
+} else if (wanted && wanted !== "/") {
+  localStorage.setItem(`asked ${prefix}`, JSON.stringify({ page: wanted + location.hash, time: Date.now() }));
+}
+
+/**
+ * Leads to the page that was refused for want of the link, if that was within the last ten minutes.
+ * @param {string} base
+ */
+function goWhereAsked(base) {
+  /** @type {{page: string, time: number} | null} */
+  const asked = JSON.parse(localStorage.getItem(`asked ${prefix}`) ?? "null");
+  localStorage.removeItem(`asked ${prefix}`);
+  if (asked && Date.now() - asked.time < 10 * 60_000) location.replace(base + asked.page);
+}
 
 function switchTheme() {
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -98,6 +115,11 @@ document.addEventListener("input", ({ target }) => {
   typing = setTimeout(() => show("?" + query), 120);
 });
 
+// The second click of a double click would send a form again, or land on a button of the next page.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("form button")) event.preventDefault();
+});
+
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   const inField = event.target instanceof Element && event.target.matches("input, textarea");
@@ -110,9 +132,9 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("DOMContentLoaded", () => {
   document.getElementById("theme")?.addEventListener("click", switchTheme);
-  for (const current of document.querySelectorAll(".tabs [aria-current], .side [aria-current]")) {
+  for (const current of document.querySelectorAll(".side [aria-current]")) {
     const list = current.parentElement;
-    if (list && current instanceof HTMLElement) list.scrollTo(current.offsetLeft - list.clientWidth / 3, current.offsetTop - list.clientHeight / 2);
+    if (list && current instanceof HTMLElement) list.scrollTo(0, current.offsetTop - list.clientHeight / 2);
   }
   localiseTimes(document);
   searchOn();

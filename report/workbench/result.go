@@ -1,0 +1,100 @@
+package workbench
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/text"
+	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/report/internal/view"
+	"github.com/sag/sag/resultcard"
+)
+
+// State is the word in the run's heading.
+func (p runPage) State() string {
+	switch {
+	case p.Running:
+		return running
+	case p.Damage != nil:
+		return damaged
+	}
+	return stateOf(&p.Evidence, p.Card)
+}
+
+// Kind says what sort of run it is, unless it is a plain set-up.
+func (p runPage) Kind() string { return kindOf(p.Evidence.Start) }
+
+// Task returns what a person asked for in words.
+func (p runPage) Task() string { return taskOf(p.Evidence.Start) }
+
+// IsTask reports whether the run had a task in words, and so no plan and no tests to judge.
+func (p runPage) IsTask() bool { return p.Evidence.Start.Mode == ledger.ModeFollowUp }
+
+// Answer returns what the model said as it ended a task: its prose, and the reason that it gave.
+func (p runPage) Answer() string {
+	end, last := p.Evidence.End, p.Trajectory.Last()
+	if !p.IsTask() || end == nil || end.End.CutOff() || last == nil {
+		return ""
+	}
+	var claim struct{ Reason string }
+	if last.Tool == "phase" {
+		_ = json.Unmarshal([]byte(last.Arguments), &claim)
+	}
+	said, reason := strings.TrimSpace(last.Said), strings.TrimSpace(claim.Reason)
+	if strings.Contains(said, reason) {
+		return said
+	}
+	return strings.TrimSpace(said + "\n\n" + reason)
+}
+
+// Rows returns the card's rows. A card cannot tell a run that is going from one that was killed, so
+// those rows that would speak of an end say what is going on instead.
+func (p runPage) Rows() []resultcard.Row {
+	if p.Damage != nil || p.IsTask() {
+		return nil
+	}
+	rows := slices.Clone(p.Card.Rows)
+	if !p.Running {
+		return rows
+	}
+	command := p.Card.Dimensions.CICommand
+	steps := "the steps are not known yet"
+	if len(command.Steps) > 0 {
+		steps = fmt.Sprintf("%d of %s passed", command.Passed, text.Plural(len(command.Steps), "step"))
+	}
+	const later = "waiting · known when the run ends"
+	soFar := map[string]string{
+		resultcard.KeyCICommand:   "running · " + steps,
+		resultcard.KeyUnconfirmed: later,
+		resultcard.KeyRun:         "running · " + text.Plural(p.Trajectory.TurnCount, "turn") + " · " + text.Seconds(p.Elapsed()),
+		resultcard.KeySummary:     "running · no result yet",
+		resultcard.KeyReport:      "written at the end",
+	}
+	if !p.Evidence.Start.Target.IsZero() {
+		soFar[resultcard.KeyOfficialCI] = later
+	}
+	if p.Evidence.Start.Coverage {
+		soFar[resultcard.KeyCoverage] = later
+	}
+	for i, row := range rows {
+		rows[i] = resultcard.Row{Key: row.Key, Label: row.Label, Status: running, Headline: cmp.Or(soFar[row.Key], row.Headline), Tone: resultcard.Neutral}
+	}
+	return rows
+}
+
+// StepRuns reports whether a step's command is running now.
+func (p runPage) StepRuns(step resultcard.Step) bool {
+	return p.Running && slices.ContainsFunc(p.Commands(), func(c command) bool { return c.Step == step.ID && c.Part == step.Part })
+}
+
+// StepResult says what came of a step, or that it is still to come.
+func (p runPage) StepResult(step resultcard.Step) string {
+	if p.Running && step.Status == ci.StepMissing {
+		return "waiting"
+	}
+	return view.StepResult(step)
+}
