@@ -186,7 +186,7 @@ func (c *Comparison) compareTests(cell *Cell, run *work) {
 	// A target does not say which tests CI skipped, only how many.
 	if surplus := skipped - cell.Skipped; surplus > 0 {
 		found, c.SkippedTests = found-surplus, first(skippedIDs)
-		c.Notes = append(c.Notes, sentence("The run skipped %s more than CI did; those count as missing", text.Plural(surplus, "test")))
+		c.Notes = append(c.Notes, sentence("The run skipped %s more than CI did; each counts as missing", text.Plural(surplus, "test")))
 	}
 	c.Tests = &ledger.Fraction{Count: found, Of: cell.Executed}
 }

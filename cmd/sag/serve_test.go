@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sag/sag/internal/browsertest"
 	"github.com/sag/sag/internal/githubtest"
 	"github.com/sag/sag/internal/testenv"
 	"github.com/sag/sag/ledger"
@@ -29,6 +30,8 @@ type served struct {
 	github    *githubtest.Server
 	driver    sandbox.Driver
 	data, url string
+	// link opens the inbox.
+	link string
 	env       []string
 	kill      func()
 }
@@ -73,9 +76,9 @@ func (s *served) start() {
 	s.must(cmd.Start())
 	s.kill = func() { _ = cmd.Process.Kill(); _ = cmd.Wait() }
 	s.Cleanup(s.kill)
-	line, err := bufio.NewReader(out).ReadString(',')
+	_, err = fmt.Fscanf(bufio.NewReader(out), "The API is at %s described by /api/openapi.json\nThe Workbench is at %s", &s.url, &s.link)
 	s.must(err)
-	s.url = strings.TrimSuffix(strings.TrimPrefix(line, "The API is at "), ",")
+	s.url = strings.TrimSuffix(s.url, ",")
 }
 
 // sag runs `sag env` against the server, and demands an exit status.
@@ -148,11 +151,22 @@ func TestServeSetsUpMergesAndBuilds(t *testing.T) {
 		t.Errorf("the records are %v", records)
 	}
 
-	s.request("POST", "/api/jobs/1/approve")
+	b := browsertest.New(t)
+	b.Open(s.link)
+	b.Press("Review and approve")
+	b.Press("Approve and merge")
+	b.See("Merge it")
+	b.Press("Merge it")
+	b.See("Approved and merged.")
 	build := s.finish(2, jobs.Succeeded).Build
 	if kept := s.workspaces(); build == nil || build.Commit != result.Commit || len(kept) != 1 || kept[build.Workspace] == "" {
 		t.Fatalf("the build is %+v, and the workspaces are %v", build, kept)
 	}
+	b.Press("Runs")
+	b.See("choice of what must work", "environment set-up", "clean build", "!{")
+	b.Press("Workspaces")
+	b.See(build.Workspace, "success")
+	b.Until(`document.querySelectorAll(".runs li").length == 1`)
 
 	for _, step := range []struct {
 		status int
@@ -203,8 +217,16 @@ func killAndCancel(t *testing.T, driver string) {
 	first := sleeping("")
 	s.kill()
 	s.start()
-	sleeping(first)
-	s.sag(0, "cancel", "1")
+	if sleeping(first); driver == "bubblewrap" {
+		b := browsertest.New(t)
+		b.Open(s.link)
+		b.Press("Run 2")
+		b.See("sleep 600", "!Ctrl-C")
+		b.Press("Cancel job 1")
+		b.See("interrupted", "!sag resume")
+	} else {
+		s.sag(0, "cancel", "1")
+	}
 	if s.finish(1, jobs.Cancelled); len(s.workspaces()) > 0 {
 		t.Errorf("left behind: %v", s.workspaces())
 	}

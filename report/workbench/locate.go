@@ -44,6 +44,26 @@ func (f logFile) findError(clues []string) int64 {
 	return found
 }
 
+// markErrors marks the lines that show errors. An indented line of an error may also be printed
+// where all is well, so it counts only close under a line that is marked.
+func markErrors(lines []logLine, errors []string) {
+	all := clues(errors...)
+	heads := clues(slices.DeleteFunc(strings.Split(strings.TrimSpace(strings.Join(errors, "\n")), "\n"), func(line string) bool {
+		return strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t")
+	})...)
+	const reach = 8
+	last := -reach
+	for i, line := range lines {
+		sought := heads
+		if line.Number-last < reach {
+			sought = all
+		}
+		if slices.ContainsFunc(sought, func(clue string) bool { return strings.Contains(line.Text, clue) }) {
+			lines[i].Error, last = true, line.Number
+		}
+	}
+}
+
 // nearby is how many bytes after its name a test's message is taken to be its own.
 const nearby = 16 << 10
 

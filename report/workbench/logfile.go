@@ -73,6 +73,8 @@ type logLine struct {
 	Offset, End int64
 	Number      int
 	Text        string
+	// Error is set if the command's receipt names the line as a cause of its failure.
+	Error bool
 }
 
 // lines returns the page that starts at an offset. A line that is longer than a page goes on on the next.
@@ -85,7 +87,7 @@ func (f logFile) lines(from int64) []logLine {
 			break
 		}
 		end := from + int64(len(line))
-		lines = append(lines, logLine{from, end, number + len(lines), shown(line)})
+		lines = append(lines, logLine{Offset: from, End: end, Number: number + len(lines), Text: shown(line)})
 		from = end
 	}
 	return lines

@@ -31,9 +31,6 @@ type logView struct {
 	Resumed  bool
 	// Alone is set on a page without a server.
 	Alone bool
-
-	// causes has the lines of the receipt's errors.
-	causes []string
 }
 
 // Outputs lists up to a hundred commands around a line of the ledger.
@@ -147,7 +144,7 @@ func (p runPage) causeAt(log logFile, receipt passReceipt) int64 {
 func (p runPage) log(receipt passReceipt, test *ci.Test) logView {
 	v := logView{
 		Receipt: receipt, Test: test, At: -1, Previous: -1, Next: -1, Alone: p.Style != "",
-		Search: text.Clip(strings.TrimSpace(p.Query.Get("q")), 500), causes: clues(receipt.Errors...),
+		Search: text.Clip(strings.TrimSpace(p.Query.Get("q")), 500),
 	}
 	if receipt.Output.IsZero() {
 		return v
@@ -178,7 +175,7 @@ func (p runPage) log(receipt passReceipt, test *ci.Test) logView {
 	case test != nil:
 		v.At = log.findTest(test.Outcome)
 	case p.Query.Has("error"):
-		v.At = log.findError(v.causes)
+		v.At = log.findError(clues(receipt.Errors...))
 	default:
 		v.At = p.causeAt(log, receipt)
 	}
@@ -198,7 +195,7 @@ func (p runPage) log(receipt passReceipt, test *ci.Test) logView {
 			v.Previous = log.back(from, pageLines, pageBytes)
 		}
 	}
-	if next < log.size {
+	if markErrors(v.Lines, receipt.Errors); next < log.size {
 		v.Next = next
 	}
 	return v
@@ -228,9 +225,4 @@ func (v logView) Marked(line string) []string {
 		parts, line, rest = append(parts, line[:i], line[i:end]), line[end:], rest[end:]
 	}
 	return append(parts, line)
-}
-
-// Cause reports whether a line is one that the receipt names as a cause of the failure.
-func (v logView) Cause(line string) bool {
-	return slices.ContainsFunc(v.causes, func(cause string) bool { return strings.Contains(line, cause) })
 }

@@ -25,17 +25,20 @@ type timeline struct {
 // Timelines has a timeline for each part that has begun. They share one scale, since parts run side by side.
 func (p runPage) Timelines() []timeline {
 	var list []timeline
-	percent := 100 / max(p.Trajectory.Seconds, 1e-9)
+	elapsed := p.Elapsed()
+	percent := 100 / max(elapsed, 1e-9)
 	for _, part := range p.Evidence.EachPart() {
-		line, x := timeline{Part: part.Part}, 0.0
-		for _, span := range p.Trajectory.Spans {
-			if span.Part == part.Part {
-				line.Segments = append(line.Segments, segment{span, x, span.Seconds * percent})
-				x += span.Seconds * percent
-			}
-		}
-		if len(line.Segments) == 0 {
+		spans := slices.DeleteFunc(slices.Clone(p.Trajectory.Spans), func(span trajectory.Span) bool { return span.Part != part.Part })
+		if len(spans) == 0 {
 			continue
+		}
+		if part.End == nil {
+			spans[len(spans)-1].Seconds += elapsed - p.Trajectory.Seconds
+		}
+		line, x := timeline{Part: part.Part}, 0.0
+		for _, span := range spans {
+			line.Segments = append(line.Segments, segment{span, x, span.Seconds * percent})
+			x += span.Seconds * percent
 		}
 		// The clock also ran while the run was cut off, which the wall time leaves out.
 		start := max(min(line.Segments[0].Started.Sub(p.Trajectory.Started).Seconds()*percent, 100-x), 0)

@@ -31,6 +31,23 @@ func (p runPage) Kind() string { return kindOf(p.Evidence.Start) }
 // Task returns what a person asked for in words.
 func (p runPage) Task() string { return taskOf(p.Evidence.Start) }
 
+// Ref returns the branch or tag that was asked for, unless it says no more than the commit.
+func (p runPage) Ref() string {
+	repo := p.Evidence.Start.Repository
+	if repo.Ref == "HEAD" || strings.HasPrefix(repo.Commit, repo.Ref) {
+		return ""
+	}
+	return repo.Ref
+}
+
+// Advice returns what to try next. A job's run that was cut off has none: its job starts a new one, if any.
+func (p runPage) Advice() string {
+	if p.Evidence.Start.Labels["job"] != "" && p.Card.Seal == "" {
+		return ""
+	}
+	return p.Card.Next
+}
+
 // IsTask reports whether the run had a task in words, and so no plan and no tests to judge.
 func (p runPage) IsTask() bool { return p.Evidence.Start.Mode == ledger.ModeFollowUp }
 
@@ -45,6 +62,12 @@ func (p runPage) Answer() string {
 		_ = json.Unmarshal([]byte(last.Arguments), &claim)
 	}
 	said, reason := strings.TrimSpace(last.Said), strings.TrimSpace(claim.Reason)
+	// A model that has answered, and is sent back to run a command, seldom says it all again.
+	for _, turn := range slices.Backward(p.Trajectory.Turns) {
+		if said == "" && turn.Tool == "phase" {
+			said = strings.TrimSpace(turn.Said)
+		}
+	}
 	if strings.Contains(said, reason) {
 		return said
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sag/sag/ci"
+	"github.com/sag/sag/internal/lazy"
 	"github.com/sag/sag/internal/lists"
 	"github.com/sag/sag/internal/text"
 	"github.com/sag/sag/ledger"
@@ -115,15 +116,18 @@ func (s summary) texts() []string {
 	}, s.Workspaces...)
 }
 
+// folders matches what comes before a source file's name, which would leave a row no room for the message.
+var folders = lazy.Compile(`/workspace/[^\s:]*/`)
+
 // causeOf returns the first error, or else the first failed test with its message, or else the first blocker.
 func causeOf(card resultcard.Card) string {
 	switch {
 	case len(card.Blockers) == 0:
 		return ""
 	case len(card.Errors) > 0:
-		return strings.Join(card.Errors, " ")
+		return folders().ReplaceAllString(strings.Join(card.Errors, " "), "")
 	case len(card.Red) > 0:
-		return strings.TrimSuffix(view.TestName(card.Red[0])+": "+card.Red[0].Message, ": ")
+		return strings.TrimSuffix(cmp.Or(card.Red[0].Name, card.Red[0].Class)+": "+card.Red[0].Message, ": ")
 	}
 	return card.Blockers[0]
 }

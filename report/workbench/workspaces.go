@@ -51,9 +51,9 @@ type place struct {
 	Runs []summary
 }
 
-// Busy reports whether a run is going on in the workspace.
+// Busy reports whether a run is going on in the workspace, even one of another log folder.
 func (p place) Busy() bool {
-	return slices.ContainsFunc(p.Runs, func(run summary) bool { return run.State == running })
+	return p.Record != "" && ledger.Active(p.Record) || slices.ContainsFunc(p.Runs, func(run summary) bool { return run.State == running })
 }
 
 // Use says what is going on in the workspace.
