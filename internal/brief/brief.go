@@ -125,7 +125,7 @@ func (b *Brief) Task() string {
 	list(&out, "Provided", slices.Compact(provided))
 	list(&out, "Variables", Assignments(plan.OwnEnv()))
 	if len(plan.Steps) > 0 {
-		fmt.Fprintf(&out, "Plan, from %s:\n", strings.TrimSpace(string(plan.Basis)+" "+plan.Cell))
+		fmt.Fprintf(&out, "Plan, from %s:\n", cmp.Or(plan.Cell, string(plan.Basis)))
 	}
 	for _, step := range plan.Steps {
 		state := "not run"
@@ -193,18 +193,27 @@ func (b *Brief) Failure() string {
 // Causes says why a command failed, and nothing twice: its red tests or else its first errors, then the end of its output.
 func Causes(blobs ledger.Blobs, r *ledger.Receipt) string {
 	var out strings.Builder
-	end := tail(blobs, r.Output)
 	// Many red tests share a few causes; the first test of each tells enough.
 	var said []string
 	explained := false
 	for _, red := range r.Red {
 		message := text.Clip(text.Line(red.Message), lineSize)
-		explained = explained || message != "" && !red.NotATest
+		explained = explained || message != "" && (!red.NotATest || strings.Contains(red.Message, "\n"))
 		if (message == "" || !slices.Contains(said, message)) && len(said) < mostListed/2 {
 			said = append(said, message)
-			fmt.Fprintf(&out, "red %s: %s\n", text.Clip(text.Line(strings.TrimPrefix(red.ID(), "#")), lineSize), cmp.Or(message, "no message"))
+			name := strings.Trim(red.ID(), "#")
+			if red.Line > 0 {
+				name += fmt.Sprintf(" (%s:%d)", red.File, red.Line)
+			}
+			fmt.Fprintf(&out, "red %s: %s\n", text.Clip(text.Line(name), lineSize), cmp.Or(message, "no message"))
 		}
 	}
+	// Under tests that say why they failed, the rest is mostly warnings.
+	size := int64(tailSize)
+	if explained {
+		size /= 4
+	}
+	end := tail(blobs, r.Output, size)
 	for _, line := range r.Errors {
 		if !explained && !strings.Contains(end, line) {
 			fmt.Fprintf(&out, "error: %s\n", text.Clip(text.Terminal(line), lineSize))
@@ -232,15 +241,21 @@ func (b *Brief) Tried() string {
 	turns := slices.DeleteFunc(slices.Clone(b.Turns), func(t Turn) bool { return t.Call.Actor == "planner" && t.Result.OK })
 	turns = turns[max(len(turns)-mostListed, 0):]
 	for i, turn := range turns {
-		fmt.Fprintf(&out, "%d. %s %s → %s\n", turn.Call.Turn, turn.Call.Tool, turn.Call.Summary, turn.Result.Summary)
+		// Only a model's calls have IDs. What the build tool showed is in Failure.
+		recent := i >= len(turns)-3 && turn.Call.ID != "" && turn.Call.Tool != "build"
+		result, size := turn.Result.Summary, 0
+		if recent || turn.Call.Tool == "advisor" {
+			size = resultSize
+		} else if turn.Call.Tool == "project" && !turn.Result.OK {
+			result, size = "failed", resultSize/2
+		}
+		fmt.Fprintf(&out, "%d. %s %s → %s\n", turn.Call.Turn, turn.Call.Tool, turn.Call.Summary, result)
 		// A later repair may have buried the first cause.
 		if turn.cause != "" && i < len(turns)-1 {
 			fmt.Fprintf(&out, "   %s\n", text.Clip(text.Line(turn.cause), lineSize))
 		}
-		// Only a model's calls have IDs. What the build tool showed is in Failure.
-		recent := i >= len(turns)-3 && turn.Call.ID != "" && turn.Call.Tool != "build"
-		if recent || turn.Call.Tool == "advisor" || turn.Call.Tool == "project" && !turn.Result.OK {
-			out.WriteString(strings.TrimSpace(text.Fenced(llm.Clip(turn.Result.Text, resultSize))) + "\n")
+		if size > 0 {
+			out.WriteString(strings.TrimSpace(text.Fenced(llm.Clip(cmp.Or(turn.Result.Text, turn.Result.Summary), size))) + "\n")
 		}
 	}
 	if out.Len() == 0 {
@@ -266,7 +281,7 @@ func InForce(e *ci.Evidence) string {
 var rule = lazy.Compile(`(===)={5,}|(___)_{5,}|(---)-{5,}|(!!!)!{5,}|(_ _ )(?:_ ){5,}`)
 
 // tail returns the last whole lines of an output, without colour and with short rules.
-func tail(blobs ledger.Blobs, output ledger.Blob) string {
+func tail(blobs ledger.Blobs, output ledger.Blob, size int64) string {
 	file, err := blobs.Open(output)
 	if err != nil {
 		return err.Error()
@@ -274,8 +289,8 @@ func tail(blobs ledger.Blobs, output ledger.Blob) string {
 	defer file.Close()
 	// An output that is only a little longer comes whole, which costs less than a request to read its start.
 	var from int64
-	if output.Size > 2*tailSize {
-		from = output.Size - tailSize
+	if output.Size > 2*size {
+		from = output.Size - size
 	}
 	data, _ := io.ReadAll(io.NewSectionReader(file, from, output.Size-from))
 	end := rule().ReplaceAllString(text.Terminal(string(data)), "$1$2$3$4$5")

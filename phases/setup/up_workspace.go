@@ -256,7 +256,11 @@ func (a *App) setUp(ctx context.Context, source Source, plan ledger.Plan) error 
 		return errors.New("the set-up was cut off: " + e.End.Reason)
 	}
 	if problem := setUpProblem(e, false); problem != "" {
-		lines := lists.AppendNew([]string{problem}, e.End.Reason, e.End.Next)
+		lines := []string{problem}
+		if !strings.Contains(problem, e.End.Reason) {
+			lines = append(lines, e.End.Reason)
+		}
+		lines = append(lines, strings.TrimSpace(e.End.Next+" Read the output with `sag inspect "+e.Start.RunID+"`."))
 		return fmt.Errorf("%w.\n%s", errSetUp, strings.TrimSpace(strings.Join(lines, "\n")))
 	} else if problem := setUpProblem(e, true); problem != "" {
 		a.troubles = append(a.troubles, errors.New(problem))

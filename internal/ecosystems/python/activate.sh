@@ -25,7 +25,7 @@ own_python() {
 		ln -s "python$version" "$own/bin/python$name"
 	done
 	for name in "" "${version%.*}" "$version"; do
-		printf '#!%s\nimport sys\nfrom pip._internal.cli.main import main\nsys.exit(main())\n' "$own/bin/python$version" >"$own/bin/pip$name"
+		printf '#!%s\nimport runpy\nrunpy.run_module("pip", run_name="__main__")\n' "$own/bin/python$version" >"$own/bin/pip$name"
 	done
 	chmod +x "$own"/bin/pip*
 	: >"$own/.complete"

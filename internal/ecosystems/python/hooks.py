@@ -170,7 +170,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_configure(config):
     if may_report():
-        session = Session("pytest", str(getattr(config, "rootpath", None) or config.rootdir))
+        session = Session("pytest", str(getattr(config, "rootpath", None) or getattr(config, "rootdir", None) or os.getcwd()))
         session.begin(retry=bool(getattr(config.option, "lf", False)))
         config.pluginmanager.register(PytestPlugin(session), "sag-session")
 
