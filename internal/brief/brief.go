@@ -125,7 +125,7 @@ func (b *Brief) Task() string {
 	list(&out, "Provided", slices.Compact(provided))
 	list(&out, "Variables", Assignments(plan.OwnEnv()))
 	if len(plan.Steps) > 0 {
-		fmt.Fprintf(&out, "Plan, from %s:\n", cmp.Or(plan.Cell, string(plan.Basis)))
+		fmt.Fprintf(&out, "Plan, from %s:\n", cmp.Or(plan.Cell, string(plan.Basis), "an Actor"))
 	}
 	for _, step := range plan.Steps {
 		state := "not run"

@@ -130,8 +130,9 @@ func amendStep(set *tooling.Set, e *ci.Evidence, files fs.FS, args stepArgs) (*l
 		return nil, fmt.Errorf("cwd %q is not inside the checkout", args.Cwd)
 	}
 	calls := classify.Calls(set, step.Command)
-	if step.Role == ledger.RoleTest && (len(calls) != 1 || !classify.OnlyRunners(set, step.Command) || !calls[0].Tests && !calls[0].Maybe || calls[0].Hidden) {
-		return nil, errors.New("a test step must be one literal call of a known runner, such as `mvn test` or `python -m pytest`")
+	callsRunner := len(calls) == 1 && classify.OnlyRunners(set, step.Command) && (calls[0].Tests || calls[0].Maybe) && !calls[0].Hidden
+	if step.Role == ledger.RoleTest && !callsRunner && !ownProgram(files, step.Cwd, step.Command) {
+		return nil, errors.New("a test step must be one literal call of a known runner, such as `python -m pytest`, or a program that the repository names, as `./run-tests`")
 	}
 	if step.Role == ledger.RoleTest && leavesCheckout(step.Command) {
 		return nil, errors.New("a test step must run the project's own tests: give it no absolute path and no `..`")

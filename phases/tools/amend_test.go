@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/internal/builtin"
@@ -31,6 +32,9 @@ func TestAmendments(t *testing.T) {
 		test("go test ./..."):                                     "install test added-1 false",
 		test("pytest || true"):                                    "one literal call",
 		test("echo 3 passed"):                                     "one literal call",
+		test("./checks"):                                          "install test added-1 false",
+		test("./checks -q"):                                       "one literal call",
+		test("./check"):                                           "one literal call",
 		test("pytest $FILES"):                                     "one literal call",
 		test(`pytest "/tmp/test_easy.py"`):                        "own tests",
 		test("pytest tests/../../../tmp"):                         "own tests",
@@ -38,7 +42,7 @@ func TestAmendments(t *testing.T) {
 		test("pytest --rootdir=/tmp -p easy test"):                "own tests",
 	} {
 		var got string
-		if amendment, err := amendStep(builtin.Set(), e, nil, args); err != nil {
+		if amendment, err := amendStep(builtin.Set(), e, fstest.MapFS{"README": {Data: []byte("Type ./checks to test it.")}}, args); err != nil {
 			got = err.Error()
 		} else {
 			for _, step := range amendment.Plan.Steps {

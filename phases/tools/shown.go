@@ -38,6 +38,16 @@ func whereShown(files fs.FS, dir, command string) string {
 	}
 	// It stands alone on its line, after a prompt or a key, or between quotes.
 	pattern := "(?m)(?:^|[$>:=`\"'@-])[ \t]*(" + strings.Join(words, `[ \t]+`) + ")[ \t]*(?:$|[`\"'#])"
+	return whereNamed(files, dir, pattern)
+}
+
+// ownProgram reports whether a command is the bare call of a program in the checkout that the repository's own files name.
+// Should an Actor have written that program, the change rules out success.
+func ownProgram(files fs.FS, dir, command string) bool {
+	return files != nil && tooling.Pattern(`^\./[\w./-]+$`).Match(command) && whereNamed(files, dir, `(?m)(?:^|[^\w./])(`+regexp.QuoteMeta(command)+`)(?:$|[^\w/-])`) != ""
+}
+
+func whereNamed(files fs.FS, dir, pattern string) string {
 	project := tooling.Project{FS: files, Dir: dir}
 	names := project.Glob("*", ".*", ".*/*", "doc*/*")
 	_, source := project.Find(pattern, names[:min(len(names), maxShowing)]...)

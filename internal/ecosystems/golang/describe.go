@@ -112,7 +112,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Code: []string{".go", ".s"}, Installed: `pkg/mod`, Noise: `/go/telemetry(?:/|$)`, Locks: []string{"go.sum"},
 			Coverage: `(?i)(?:^|/)(?:c\.out|[^/]*\.coverprofile|profile\.(?:cov|out))$`,
 		},
-		Variables:  tooling.Variables{Harmless: map[string]tooling.Pattern{"CGO_ENABLED": `[01]`}, Mirrors: `GOPROXY`},
+		Variables:  tooling.Variables{Harmless: map[string]tooling.Pattern{"CGO_ENABLED": `[01]`, "GO111MODULE": `on|off|auto`}, Mirrors: `GOPROXY`},
 		Instrument: []func(*tooling.Launch){instrument},
 		Reuse:      reuse,
 		Errors: []tooling.ErrorLine{

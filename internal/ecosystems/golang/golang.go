@@ -58,6 +58,6 @@ func (Ecosystem) Failures() []tooling.Failure {
 		Repair: func(in tooling.Incident) *ledger.Repair { return in.Use("go", strings.TrimSuffix(in.Detail, ".0")) },
 	}, {
 		Name: "go-without-module", Signatures: []string{`go\.mod file not found in current directory`, `go: cannot find main module`},
-		Cause: "The project has no go.mod, which today's Go needs", Next: "Run `go mod init IMPORT-PATH` and `go mod tidy` in it.",
+		Cause: "The project has no go.mod, which today's Go needs", Next: "Run `go mod init IMPORT-PATH` and `go mod tidy` in it, or set GO111MODULE=off.",
 	}}
 }
