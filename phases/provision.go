@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/sag/sag/ci"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/services"
+	"github.com/sag/sag/sandbox/toolchain"
 )
 
 // CheckOut copies the host's sources into the workspace and drafts the plan, where this pass still needs either.
@@ -89,6 +91,16 @@ func (r *Run) Provide(ctx context.Context, lack ci.Lack) (*ledger.Provisioned, e
 			maps.Copy(env, dating.Variables) // what SAG adds is today's, in every pass
 		}
 		failure = r.catalog().InstallPackages(ctx, r.Workspace(), lack.Packages, env, r.config.Log)
+		// apt installs all or none. An old CI file's package that is gone must not keep the others out.
+		planned := r.Evidence().Intended().Packages
+		if failure != nil && !slices.ContainsFunc(lack.Packages, func(p ledger.Package) bool { return !slices.Contains(planned, p) }) {
+			if unknown, rest := toolchain.Unknown(failure, lack.Packages); unknown != nil && rest != nil {
+				if _, err := r.Provide(ctx, ci.Lack{Packages: rest}); err != nil {
+					return nil, err
+				}
+				got.Packages, failure = unknown, errors.New("the system's sources have no such package")
+			}
+		}
 	}
 	if err := context.Cause(ctx); err != nil {
 		return nil, err

@@ -3,6 +3,7 @@
 package text
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -67,9 +68,13 @@ func sequence(s string) int {
 // Line is like Terminal, and turns each run of white space into one blank.
 func Line(s string) string { return strings.Join(strings.Fields(Terminal(s)), " ") }
 
-// FirstLine returns at most n characters of the first line of a script, and " …" if there is more.
+// FirstLine returns at most n characters of the first line of a script that does work, and " …" if there is more.
 func FirstLine(script string, n int) string {
-	first, _, more := strings.Cut(strings.TrimSpace(script), "\n")
+	first, rest, more := strings.Cut(strings.TrimSpace(script), "\n")
+	for word, _, _ := strings.Cut(first, " "); rest != "" && slices.Contains([]string{"", "#", "cd", "set", "export", "trap"}, word) && !strings.ContainsAny(first, "&;\\"); {
+		first, rest, _ = strings.Cut(strings.TrimSpace(rest), "\n")
+		word, _, _ = strings.Cut(first, " ")
+	}
 	if runes := []rune(first); len(runes) > n {
 		first, more = string(runes[:n]), true
 	}

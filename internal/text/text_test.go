@@ -72,3 +72,13 @@ func TestMarkdownShowsTextLiterally(t *testing.T) {
 		}
 	})
 }
+
+func TestFirstLine(t *testing.T) {
+	for script, want := range map[string]string{
+		"make test\n": "make test", "# build\ncd src\n\nmake\nmake test": "make …", "cd a && make\nls": "cd a && make …", "cd a": "cd a", "echo 0123456789abc": "echo 0123456789 …",
+	} {
+		if got := FirstLine(script, 15); got != want {
+			t.Errorf("%q gives %q, want %q", script, got, want)
+		}
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/sag/sag/ledger"
@@ -48,6 +49,20 @@ func (c Catalog) InstallPackages(ctx context.Context, ws sandbox.Workspace, pack
 		}
 	}
 	return nil
+}
+
+// Unknown divides packages into those that apt does not have, by an error of InstallPackages, and the rest.
+func Unknown(failure error, packages []ledger.Package) (unknown, rest []ledger.Package) {
+	for _, p := range packages {
+		name, _, _ := strings.Cut(p.Name, "=")
+		said := strings.ReplaceAll(`(?m)\bE: (?:Unable to locate package NAME\r?$|Package 'NAME' has no installation candidate|Version '.*' for 'NAME' was not found)`, "NAME", regexp.QuoteMeta(name))
+		if p.Manager == "apt" && regexp.MustCompile(said).MatchString(failure.Error()) {
+			unknown = append(unknown, p)
+		} else {
+			rest = append(rest, p)
+		}
+	}
+	return unknown, rest
 }
 
 // CheckPackage returns an error unless InstallPackages would try to install p.
