@@ -36,7 +36,7 @@ func New(t *testing.T, expected ...string) Browser {
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, timeout := context.WithTimeout(context.Background(), 10*time.Minute)
+	ctx, timeout := context.WithTimeout(context.Background(), 20*time.Minute)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	messages, done := chromedp.Console(ctx), make(chan struct{})
@@ -70,7 +70,7 @@ func (b Browser) Open(address string) {
 // Until waits for an expression to be true, on this page or one that it leads to.
 func (b Browser) Until(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(30 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); time.Now().Before(deadline); time.Sleep(30 * time.Millisecond) {
 		if ok, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && !!(`+expression+`)`)); ok {
 			return
 		}

@@ -37,7 +37,8 @@ const Commit = "e171117000000000000000000000000000000000"
 const Command = "mvn -B verify"
 
 // Begin writes a record called id in logDir, for the repository acme/name, up to the start of its test phase.
-func Begin(t testing.TB, logDir, id, name string) *Record {
+// Each change may alter its first event.
+func Begin(t testing.TB, logDir, id, name string, changes ...func(*Record, *ledger.RunStarted)) *Record {
 	t.Helper()
 	r := &Record{Dir: filepath.Join(logDir, id), t: t, now: time.Date(2026, 5, 4, 12, 0, 0, 0, time.UTC)}
 	r.check(os.MkdirAll(r.Dir, 0o755))
@@ -46,10 +47,12 @@ func Begin(t testing.TB, logDir, id, name string) *Record {
 	r.check(err)
 	t.Cleanup(func() { r.file.Close() })
 	java := ledger.Toolchain{Name: "java", Version: "17", Source: ".github/workflows/ci.yml:11"}
-	r.Add(
-		&ledger.RunStarted{Format: 1, RunID: id, Version: "v1.0.0", Mode: ledger.ModeProject, Workspace: "sag-tide", Driver: "bubblewrap",
-			Repository: ledger.Repository{Location: "https://example.com/acme/" + name, Name: name, Slug: "acme/" + name, Commit: Commit}},
-		&ledger.PhaseEntered{Phase: ledger.PhaseProvision})
+	start := &ledger.RunStarted{Format: 1, RunID: id, Version: "v1.0.0", Mode: ledger.ModeProject, Workspace: "sag-tide", Driver: "bubblewrap",
+		Repository: ledger.Repository{Location: "https://example.com/acme/" + name, Name: name, Slug: "acme/" + name, Commit: Commit}}
+	for _, change := range changes {
+		change(r, start)
+	}
+	r.Add(start, &ledger.PhaseEntered{Phase: ledger.PhaseProvision})
 	r.Turn("planner", "project", "clone acme/"+name, "e171117 → /workspace/tide", true, &ledger.Checkout{Commit: Commit, Path: "/workspace/tide", Files: 5})
 	r.Turn("planner", "project", "provision openjdk 17", "java 17.0.18", true, &ledger.Provisioned{Toolchain: &ledger.Installation{
 		Wanted: java, Version: "17.0.18", Home: "/opt/sag/toolchains/java-17", Refused: []ledger.Refusal{{Candidate: "java 17.0.1", Reason: "it did not start"}}}})

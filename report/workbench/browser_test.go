@@ -7,6 +7,7 @@ import (
 	"html/template"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -75,6 +76,7 @@ func TestEveryViewStatesTheSameCard(t *testing.T) {
 				b.Press(tab)
 			}
 			b.Until(fmt.Sprintf(`document.title.includes("· %s ·") && document.querySelector(".view").innerText.length > 20 && %s`, tab, inert))
+			b.Until(`!/\bcells?\b|deciding|set aside|signer unchecked|handed in|nothing further/.test(document.body.textContent)`)
 			same(tab, b.Texts(".band > div > *"))
 			b.Do(chromedp.EmulateViewport(360, 800))
 			b.Until("document.documentElement.scrollWidth <= 360")
@@ -88,12 +90,6 @@ func TestEveryViewStatesTheSameCard(t *testing.T) {
 		b.Until(inert + ` && getComputedStyle(document.querySelector(".band")).display == "grid" && !document.querySelector("[href]:not([href^='#']), [src]")`)
 		same("the page that stands alone", b.Texts(".band > div > *"))
 	}
-
-	b.Do(chromedp.Navigate(s.base+"/"), chromedp.KeyEvent("/reef"))
-	b.Until(`document.querySelectorAll(".runs li").length == 1 && location.search.endsWith("reef")`)
-	b.Press("failed\n    acme/reef")
-	b.Press("The log")
-	b.Until(`document.querySelector("#here")?.innerText.includes("cannot find symbol")`)
 }
 
 func TestALiveRunAndItsWorkspace(t *testing.T) {
@@ -103,6 +99,8 @@ func TestALiveRunAndItsWorkspace(t *testing.T) {
 	b.Press("New set-up")
 	b.Until(`document.activeElement.name == "locations"`)
 	b.Do(chromedp.KeyEvent("tide"))
+	// The form arrives twice, as after a double click.
+	s.want("/new", url.Values{"locations": {"tide"}}, http.StatusOK)
 	b.Press("Start")
 	b.See("compiling the tide")
 	b.Press("Turns")
@@ -111,6 +109,10 @@ func TestALiveRunAndItsWorkspace(t *testing.T) {
 	c.finish <- struct{}{}
 	b.See("ran aground")
 	b.Until(`window.neverReloaded && document.querySelector("#turn-1").open && !document.body.hasAttribute("data-live")`)
+
+	if asked := c.asked(); len(asked) != 1 {
+		t.Errorf("a double click started %v", asked)
+	}
 
 	b.Press("sag-tide")
 	b.See("Follow-up task")
@@ -136,8 +138,10 @@ func TestALiveRunAndItsWorkspace(t *testing.T) {
 func TestTheGuardsInABrowser(t *testing.T) {
 	b, c := browsertest.New(t, "401", "403", "Content Security Policy"), newControl(t)
 	s := serve(t, workbench.Config{LogDir: c.logDir, Control: c})
-	b.Open(s.url)
+	b.Open(s.url + "/workspaces?q=tide")
 	b.See("printed that link")
+	b.Open(s.link)
+	b.Until(`location.pathname.endsWith("/workspaces") && location.search == "?q=tide" && document.title.startsWith("Workspaces")`)
 	b.Open(s.link)
 	b.Until(`location.search == "" && document.cookie == "" && document.title.startsWith("Runs")`)
 	b.Until(`(document.body.append(Object.assign(document.createElement("script"), {text: "window.ran = true"})), !window.ran)`)

@@ -2,10 +2,12 @@ package workbench
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -18,11 +20,21 @@ type integrity struct {
 	ledger.Verification
 	// Damage is nil if every file matches.
 	Damage error
+	// Disagreement says how verdict.json differs from a record that is undamaged. No page reads that file.
+	Disagreement error
 }
 
 func verify(dir string) integrity {
-	found, err := resultcard.Verify(dir, nil)
-	return integrity{found, err}
+	found, err := ledger.Verify(dir, nil)
+	if err != nil {
+		return integrity{Verification: found, Damage: within(dir, err)}
+	}
+	return integrity{Verification: found, Disagreement: resultcard.CheckVerdictFile(dir)}
+}
+
+// within takes a record's folder out of an error, which may be on a page that is passed on.
+func within(dir string, err error) error {
+	return errors.New(strings.ReplaceAll(err.Error(), filepath.Clean(dir)+string(filepath.Separator), ""))
 }
 
 // A check is made once for one state of a record's files.

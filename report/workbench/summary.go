@@ -72,8 +72,7 @@ func summarise(dir string, now stamp) *summary {
 	s := identify(dir, run)
 	s.stamp, s.Started = now, cmp.Or(s.Started, time.Unix(0, now.modified))
 	if err != nil {
-		s.damage(err)
-		s.Cause = strings.TrimPrefix(s.Cause, dir+string(filepath.Separator))
+		s.damage(within(dir, err))
 		return s
 	}
 	card := run.Card()

@@ -36,6 +36,7 @@ type site struct {
 	// url is the server's, and base is the address that the link led to, without its last slash.
 	url, link, base string
 	client          *http.Client
+	handler         *workbench.Handler
 }
 
 func serve(t testing.TB, config workbench.Config) *site {
@@ -44,7 +45,7 @@ func serve(t testing.TB, config workbench.Config) *site {
 	t.Cleanup(server.Close)
 	t.Cleanup(handler.Close)
 	jar, _ := cookiejar.New(nil)
-	s := &site{t: t, url: server.URL, link: handler.Link(server.URL), client: &http.Client{Jar: jar}}
+	s := &site{t: t, url: server.URL, link: handler.Link(server.URL), client: &http.Client{Jar: jar}, handler: handler}
 	response, err := s.client.Get(s.link)
 	must(t, err)
 	must(t, response.Body.Close())
@@ -109,6 +110,12 @@ func (c *control) Workspaces(context.Context) ([]workbench.Workspace, error) {
 		return nil, errors.New("no engine answers")
 	}
 	return []workbench.Workspace{{Name: "sag-tide", Driver: "bubblewrap", Created: time.Unix(0, 0)}}, nil
+}
+
+func (c *control) asked() []workbench.Request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.requests)
 }
 
 func (c *control) Remove(context.Context, string) error {
@@ -310,6 +317,7 @@ func TestSeveralSetUpsQueue(t *testing.T) {
 	s.want("/launches/1/cancel", url.Values{}, http.StatusOK, "!nowhere")
 
 	s.want("/new", url.Values{"locations": {"a\r\n\r\nb\r\nc\r\nd\r\n"}}, http.StatusOK)
+	s.want("/new", url.Values{"locations": {"a\r\nd"}}, http.StatusOK)
 	until("/", `live">running<`, 3)
 	until("/", `live">queued<`, 1)
 	until("/", "<small>sag-tide</small>", 3)
@@ -326,12 +334,18 @@ func TestAFurtherPageUnderAPrefix(t *testing.T) {
 	s := serve(t, workbench.Config{LogDir: t.TempDir(), Prefix: "/sag/", Pages: []workbench.Page{{
 		Name: "inbox", Title: "Inbox",
 		Body: func(*http.Request) (template.HTML, error) { return "<p>Nothing waits.</p>", nil },
-		Post: func(r *http.Request) error { return errors.New("cannot approve " + r.FormValue("job")) },
+		Post: func(r *http.Request) error {
+			if r.FormValue("job") == "8" {
+				return workbench.Refusal{Status: http.StatusConflict, Heading: "Not merged", Text: "it was closed"}
+			}
+			return errors.New("cannot approve " + r.FormValue("job"))
+		},
 	}}})
 	base := strings.TrimPrefix(s.base, s.url)
 	s.want("/", nil, http.StatusOK, `href="/sag/k/`, `href="`+base+`/inbox"`, `href="`+base+`/assets/workbench.css"`)
 	s.want("/inbox", nil, http.StatusOK, "<p>Nothing waits.</p>")
 	s.want("/inbox", url.Values{"job": {"<7>"}}, http.StatusInternalServerError, "cannot approve &lt;7&gt;")
+	s.want("/inbox", url.Values{"job": {"8"}}, http.StatusConflict, "Not merged", "it was closed", "Back to Inbox")
 	s.base = s.url
 	s.want("/sag/inbox", nil, http.StatusUnauthorized)
 	s.want("/sag"+strings.TrimPrefix(s.link, s.url+"/sag/"), nil, http.StatusOK, "No run has been recorded")
