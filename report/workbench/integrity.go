@@ -17,7 +17,6 @@ import (
 
 // An integrity is what came of holding a record's files to their hashes.
 type integrity struct {
-	ledger.Verification
 	// Damage is nil if every file matches.
 	Damage error
 	// Disagreement says how verdict.json differs from a record that is undamaged. No page reads that file.
@@ -25,11 +24,10 @@ type integrity struct {
 }
 
 func verify(dir string) integrity {
-	found, err := ledger.Verify(dir, nil)
-	if err != nil {
-		return integrity{Verification: found, Damage: within(dir, err)}
+	if _, err := ledger.Verify(dir, nil); err != nil {
+		return integrity{Damage: within(dir, err)}
 	}
-	return integrity{Verification: found, Disagreement: resultcard.CheckVerdictFile(dir)}
+	return integrity{Disagreement: resultcard.CheckVerdictFile(dir)}
 }
 
 // within takes a record's folder out of an error, which may be on a page that is passed on.

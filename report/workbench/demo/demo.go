@@ -10,7 +10,7 @@ import (
 )
 
 // Notice says what the records are.
-const Notice = "Demo: recorded runs of SAG's sample projects, two with a fault put in. The CI target was made from the passing run."
+const Notice = "Demo: recorded runs of SAG's sample projects, two with a fault put in. CI's results were made from the passing run. The commands under “Try next” need a run of your own."
 
 //go:embed records
 var files embed.FS
