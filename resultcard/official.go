@@ -68,7 +68,9 @@ func share(f ledger.Fraction, noun string, more bool) string {
 	case f.Of == 1 && f.Count == 1:
 		return "CI's only " + noun
 	case f.Of == 1:
-		return "no " + noun + " of CI's"
+		return "none of CI's " + noun + "s"
+	case f.Count == f.Of:
+		return fmt.Sprintf("all %s of CI's %ss", text.Number(f.Of), noun)
 	}
 	return fmt.Sprintf("%s of CI's %s", text.Number(f.Count), text.Plural(f.Of, noun))
 }

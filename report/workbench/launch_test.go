@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,6 +26,11 @@ func TestWaitingSetUpsOutliveTheWorkbench(t *testing.T) {
 	serve(t, config).want("/", nil, http.StatusOK, "!had not begun")
 	first.handler.Close()
 
+	status := exec.Command("sh", "-c", "git init -q && git status --porcelain")
+	status.Dir = c.logDir
+	if untracked, err := status.CombinedOutput(); err != nil || len(untracked) > 0 {
+		t.Errorf("a repository around the log folder would have changes: %s (%v)", untracked, err)
+	}
 	stored, _ := filepath.Glob(filepath.Join(c.logDir, ".queue", "*"))
 	for _, file := range stored {
 		if content, _ := os.ReadFile(file); strings.Contains(string(content), "hush") {

@@ -28,13 +28,23 @@ func keep(logDir string, asked order) (ticket, error) {
 	content, err := json.Marshal(asked)
 	folder := filepath.Join(logDir, queueFolder)
 	file := flock.New(filepath.Join(folder, fmt.Sprintf("%d-%.8s.json", time.Now().UnixNano(), rand.Text())))
-	if err = errors.Join(err, os.MkdirAll(folder, 0o700), os.WriteFile(file.Path(), content, 0o600)); err == nil {
+	// The log folder may lie in the very project that is to be set up.
+	err = errors.Join(err, os.MkdirAll(folder, 0o700), ignoreInGit(folder), os.WriteFile(file.Path(), content, 0o600))
+	if err == nil {
 		_, err = file.TryLock()
 	}
 	if err != nil {
 		return ticket{}, fmt.Errorf("the request cannot be stored: %w", err)
 	}
 	return ticket{file}, nil
+}
+
+func ignoreInGit(folder string) error {
+	path := filepath.Join(folder, ".gitignore")
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	return os.WriteFile(path, []byte("*\n"), 0o600)
 }
 
 // release leaves the order to a later Workbench.
