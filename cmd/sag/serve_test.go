@@ -32,8 +32,8 @@ type served struct {
 	data, url string
 	// link opens the inbox.
 	link string
-	env       []string
-	kill      func()
+	env  []string
+	kill func()
 }
 
 const servedToken = "the-admin-s-test-token"

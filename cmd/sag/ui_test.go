@@ -65,7 +65,7 @@ func TestTheWorkbenchTakesARunUpAgain(t *testing.T) {
 		b.See("preparing 42", "!has not run", "!did not finish", "!partial")
 		b.Until(`/sh prepare.sh.*running.*python -m unittest.*waiting/s.test(document.querySelector("table").innerText)`)
 		b.Press("Cancel the run")
-		b.See("it was interrupted")
+		b.See("it was interrupted", "!unavailable")
 		if next == "Run again" {
 			write("prepare.sh", "true\n")
 		}

@@ -42,7 +42,7 @@ func (p runPage) Ref() string {
 
 // Advice returns what to try next. A job's run that was cut off has none: its job starts a new one, if any.
 func (p runPage) Advice() string {
-	if p.Evidence.Start.Labels["job"] != "" && p.Card.Seal == "" {
+	if p.Evidence.Start.Labels["stage"] != "" && p.Card.Seal == "" {
 		return ""
 	}
 	return p.Card.Next
@@ -116,8 +116,13 @@ func (p runPage) StepRuns(step resultcard.Step) bool {
 
 // StepResult says what came of a step, or that it is still to come.
 func (p runPage) StepResult(step resultcard.Step) string {
-	if p.Running && step.Status == ci.StepMissing {
+	switch {
+	case p.Running && step.Status == ci.StepMissing:
 		return "waiting"
+	case step.Status == ci.StepUnavailable && step.Exit == nil:
+		step.Status = "did not finish"
+	case step.Status == ci.StepUnavailable:
+		step.Status = "not confirmed"
 	}
 	return view.StepResult(step)
 }
