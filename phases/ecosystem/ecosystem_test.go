@@ -177,6 +177,7 @@ func TestKnownFailures(t *testing.T) {
 		"error: can't find Rust compiler":                                                                                    "python-needs-rust: uses rust",
 		"go: go.mod file not found in current directory":                                                                     "go-without-module",
 		"  File \"/a/setuptools/build_meta.py\", line 3, in b\n    c()\nurllib.error.URLError: <urlopen error>":              "backend-download",
+		"  failed to fetch `https://git.example.test/crates.io-index`":                                                       "cargo-git-index: uses the newest rust",
 		"npm error code ERESOLVE":                                                                                            "npm-peers: adds true to npm_config_legacy_peer_deps",
 		"go: a@v1 requires go >= 1.25.0 (running go 1.22.1; GOTOOLCHAIN=local)":                                              "go-too-old: uses go 1.25",
 		"BUILD FAILURE: an Error in a task's name":                                                                           "",

@@ -104,7 +104,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Provides, Starts: `go env -w GOPROXY\S*`, Line: `^(?:curl|wget) .*golangci-lint/`},
 			{Purpose: tooling.Publishes, Starts: `goveralls|goreleaser`},
 			{Purpose: tooling.Installs, Starts: `go (?:install|get|mod download)`},
-			{Purpose: tooling.Lints, Starts: `golangci-lint|golint|staticcheck|govulncheck|gosec|revive|gofmt|goimports|gofumpt|go (?:vet|fmt)`},
+			{Purpose: tooling.Lints, Starts: `golangci-lint|golint|staticcheck|govulncheck|gosec|revive|gofmt|goimports|gofumpt|go (?:(?:tool )?vet|fmt)`},
 			{Purpose: tooling.Documents, Starts: `go tool cover`},
 		},
 		Plain: tooling.Plain{Unsafe: `^go (?:run|env|work|install|tool|.*-o[ =])`},

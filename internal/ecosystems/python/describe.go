@@ -23,7 +23,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Name: "pip", Spec: `[A-Za-z0-9][\w.-]*(\[[\w.,-]+\])?( ?[=<>!~][\w.*+=<>!~, ]+)?`, Toolchain: "python", Command: "python -m pip install", Pins: pins,
 		}},
 		Packages: map[string]string{
-			"pytest": "pip:pytest", "py.test": "pip:pytest", "tox": "pip:tox", "nox": "pip:nox", "coverage": "pip:coverage", "virtualenv": "pip:virtualenv",
+			"pytest": "pip:pytest", "py.test": "pip:pytest", "tox": "pip:tox", "nox": "pip:nox", "nosetests": "pip:nose", "coverage": "pip:coverage", "virtualenv": "pip:virtualenv",
 		},
 		Runners: runners(),
 		Mirrors: []func(tooling.Host){mirrors},

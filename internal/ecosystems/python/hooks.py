@@ -329,7 +329,8 @@ def hook_doctest(module):
     run, sessions = module.DocTestRunner.run, []
 
     def watched(self, test, *args, **options):
-        if not (may_report() and test.examples):
+        # Sphinx runs what prepares a document's tests as if it were one.
+        if not (may_report() and test.examples) or str(test.name).endswith((" (setup code)", " (cleanup code)")):
             return run(self, test, *args, **options)
         sessions[:] = sessions or [Session("doctest", os.getcwd())]
         session, said = sessions[0], []
@@ -362,6 +363,8 @@ def hook_tox(_):
             rest = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry and entry != HERE]
             env["PYTHONPATH"] = os.pathsep.join([HERE] + rest)
             env.update((name, os.environ[name]) for name in (VARIABLE, "SAG_COVERAGE", "SAG_SELECT_PYTHON") if name in os.environ)
+            # An old tox keeps these back, and nothing can then be downloaded through a proxy with a certificate of its own.
+            env.update((name, os.environ[name]) for name in ("PIP_CERT", "REQUESTS_CA_BUNDLE", "SSL_CERT_FILE") if name in os.environ and name not in env)
         start(self, *args, **options)
 
     subprocess.Popen.__init__ = passing_on

@@ -27,7 +27,7 @@ func (Ecosystem) Manifests() []string {
 
 // Needs implements [tooling.Ecosystem].
 func (y Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) {
-	if !tooling.Pattern(`^(?:python[\d.]*|pip[\d.]*|pipx|py\.?test|tox|nox|uvx?|poetry|pdm|hatch|pipenv|coverage)$`).Match(program) {
+	if !tooling.Pattern(`^(?:python[\d.]*|pip[\d.]*|pipx|py\.?test|tox|nox|nosetests|uvx?|poetry|pdm|hatch|pipenv|coverage)$`).Match(program) {
 		return ledger.Plan{}, false
 	}
 	limit := tooling.NoLimit
@@ -43,6 +43,8 @@ func (y Ecosystem) Needs(p tooling.Project, program string) (ledger.Plan, bool) 
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: "tox<4"}, {Manager: "pip", Name: "virtualenv<20.17"}}
 	} else if program == "tox" || program == "nox" {
 		needs.Packages = []ledger.Package{{Manager: "pip", Name: program}}
+	} else if program == "nosetests" {
+		needs.Packages = []ledger.Package{{Manager: "pip", Name: "nose"}}
 	}
 	if p.Has("setup.py") && old {
 		// From 71 on it uses the environment's own "packaging", and fails with one before 22.

@@ -54,6 +54,11 @@ func (Ecosystem) Failures() []tooling.Failure {
 			Repair: tooling.UseNewest("rust"),
 		},
 		{
+			Name: "cargo-git-index", Signatures: []string{"failed to fetch `\\S+/crates\\.io-index`"},
+			Cause: "A Cargo before 1.70 clones the index of crates with git, which failed", Next: "Name a newer Rust in rust-toolchain.toml.",
+			Repair: tooling.UseNewest("rust"),
+		},
+		{
 			Name: "rust-nightly", Signatures: []string{`may not be used on the stable release channel`, `is only accepted on the nightly`}, Outside: true,
 			Cause: "The build needs a nightly Rust, which SAG does not provide", Next: "Use a base image that has one (SAG_DOCKER_BASE_IMAGE).",
 		},
