@@ -391,10 +391,26 @@ def hook_pip(_):
     zipfile.ZipFile.__init__ = keeping
 
 
+def hook_easy_install(module):
+    """An old setuptools fetches tests_require and setup_requires itself. Where a project names no index, it gets pip's."""
+    start = module.PackageIndex.__init__
+    usual = str((start.__defaults__ or [None])[0]).rstrip("/")
+
+    def redirected(self, *args, **options):
+        start(self, *args, **options)
+        if self.index_url.rstrip("/") == usual:
+            self.index_url = (os.environ.get("PIP_INDEX_URL") or usual).rstrip("/") + "/"
+
+    module.PackageIndex.__init__ = redirected
+
+
 class AfterImport(object):
     """Applies a hook once its module has been imported, and loads nothing itself."""
 
-    hooks = {"_pytest.config": hook_pytest, "unittest": hook_unittest, "doctest": hook_doctest, "tox": hook_tox, "pip._internal": hook_pip}
+    hooks = {
+        "_pytest.config": hook_pytest, "unittest": hook_unittest, "doctest": hook_doctest,
+        "tox": hook_tox, "pip._internal": hook_pip, "setuptools.package_index": hook_easy_install,
+    }
 
     def find_module(self, name, path=None):
         return None
