@@ -42,7 +42,7 @@ var toolchain = tooling.Toolchain{
 	// Extensions are built with the system's compiler, so with the system's linker. conda-forge gives 3.4 a pip that refuses it.
 	Finish: `rm -f "$prefix/compiler_compat/ld"; if [ -d "$prefix/lib/python3.4" ]; then rm -r "$prefix"/lib/python3.4/site-packages/{pip,wheel}*; ` +
 		`"$prefix/bin/python" -m ensurepip; "$prefix/bin/python" -m pip install -q --no-cache-dir pip==19.1.1 wheel==0.33.6; fi`,
-	Path:   func(home string) string { return writableCopy(home) + "/bin" }, AllOnPath: true,
+	Path: func(home string) string { return writableCopy(home) + "/bin" }, AllOnPath: true,
 	Caches: []string{".cache/pip", ".cache/uv", ".cache/pdm", ".cache/pypoetry/cache", ".cache/pypoetry/artifacts"}, OwnOutputs: ownOutputs, Activate: activate,
 	Export: func(_, _ string) ([]string, map[string]string) {
 		return nil, map[string]string{"PIP_CERT": tooling.SystemCertificates}
