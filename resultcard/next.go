@@ -10,7 +10,8 @@ import (
 // advice says what to try after a run that is no success. It names no path of the machine, since reports repeat it.
 func advice(e *ci.Evidence, a *ci.Assessment) string {
 	var sentences []string
-	if e.End != nil && e.End.Next != "" {
+	// Older records advise commands without their arguments, which the sentences below have whole.
+	if e.End != nil && e.End.Next != "" && !strings.HasPrefix(e.End.Next, "Read their output with `sag inspect`") && !strings.HasPrefix(e.End.Next, "Read its output with `sag inspect`") {
 		sentences = append(sentences, e.End.Next)
 	}
 	if a.Verdict == ci.Success {
