@@ -82,7 +82,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Rank: 1, Hint: "E   ", Pattern: `^E   +[a-zA-Z]`},
 			{Rank: 1, Hint: "___ ", Pattern: `^_{3,} [^\s:]+(?:(?: at \w+ of| collecting|\[).*)? _{3,}$`},
 			{Rank: 1, Hint: ": exit ", Pattern: `^[\w.-]+: exit [1-9]\d* \(`},
-			{Rank: 1, Hint: "No module named", Pattern: `No module named`},
+			{Rank: 1, Hint: "No module named", Pattern: `No module named`, After: `^\s*File ".+", line \d+`},
 		},
 		Actions: []tooling.Action{
 			{Names: "actions/setup-python deadsnakes/action quansight-labs/setup-python", Toolchain: "python"},
