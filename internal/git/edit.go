@@ -57,14 +57,11 @@ func (s *Source) Edit(files map[string]*File) error {
 			}
 		}
 	}
-	st, err := s.emptyStore("sha1")
+	folder, err := os.MkdirTemp(s.scratch.dir, "")
 	if err != nil {
 		return err
 	}
-	edits := &tree{store: st, folder: filepath.Join(st.gitDir, "files")}
-	if err := os.Mkdir(edits.folder, 0o700); err != nil {
-		return err
-	}
+	edits := &tree{store: new(store), folder: folder}
 	root, err := os.OpenRoot(edits.folder)
 	if err != nil {
 		return err

@@ -111,16 +111,22 @@ var (
 
 // apply returns what a patch makes of the files that it touches. git works on a copy of only those.
 func (s *Source) apply(ctx context.Context, r reading) (map[string]*File, error) {
-	st, err := s.emptyStore("sha1")
+	if s.patcher == nil {
+		st, err := s.emptyStore("sha1")
+		if err != nil {
+			return nil, err
+		}
+		if err := writeFiles(st.gitDir, map[string]string{"info/attributes": "* -filter -text -ident -working-tree-encoding\n"}); err != nil {
+			return nil, err
+		}
+		s.patcher = st
+	}
+	folder, err := os.MkdirTemp(s.scratch.dir, "")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(st.gitDir)
-	folder := filepath.Join(st.gitDir, "files")
-	if err := errors.Join(os.Mkdir(folder, 0o700), writeFiles(st.gitDir, map[string]string{"info/attributes": "* -filter -text -ident -working-tree-encoding\n"})); err != nil {
-		return nil, err
-	}
-	git := st.with("GIT_WORK_TREE="+folder).configured("core.autocrlf=false", "apply.ignoreWhitespace=no")
+	defer os.RemoveAll(folder)
+	git := s.patcher.with("GIT_WORK_TREE="+folder).configured("core.autocrlf=false", "apply.ignoreWhitespace=no")
 	git.dir = folder
 	run := func(args ...string) (string, error) {
 		out, err := git.feed(ctx, r.diff, append([]string{"apply", "--whitespace=nowarn", "-p" + strconv.Itoa(r.strip)}, args...)...)

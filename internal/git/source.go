@@ -50,6 +50,8 @@ type Source struct {
 	// heldBack names the untracked files that look like credentials.
 	heldBack  []string
 	neighbors neighbors
+	// patcher applies patches, once there has been one.
+	patcher *store
 
 	mu sync.Mutex
 	// trees has the top one first, and every other after the one that holds it.

@@ -79,8 +79,9 @@ func (s *Source) emptyStore(format string) (*store, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := skeleton(format)
-	files["info/attributes"] = "* -filter -export-ignore -export-subst\n"
+	all := skeleton(format)
+	// Each folder costs more to make and delete than git takes to start.
+	files := map[string]string{"HEAD": all["HEAD"], "config": all["config"], "objects/": "", "refs/": "", "info/attributes": "* -filter -export-ignore -export-subst\n"}
 	return &store{runner: runner{gitDir: dir}, format: format}, writeFiles(dir, files)
 }
 

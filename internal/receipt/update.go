@@ -3,6 +3,7 @@ package receipt
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +11,10 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sag/sag/internal/shell"
 	"github.com/sag/sag/ledger"
 	"github.com/sag/sag/ledger/tooling"
 	"github.com/sag/sag/sandbox"
@@ -44,13 +45,19 @@ type Update struct {
 // Apply writes the sources that differ, and deletes what the commands that are not kept have left.
 // It returns what CopyIn does.
 func (u *Update) Apply(ctx context.Context, set *tooling.Set, ws sandbox.Workspace, blobs ledger.Blobs) (*Taker, *ledger.Checkout, error) {
-	// The scope is that of a receipt, with the folders themselves.
 	t := newTaker(set, ws, blobs, u.Root, u.New.sources)
-	where := t.checkoutScope()
-	where = slices.Concat(scope{u.Root, "-mindepth", "1", "("}, where[4:len(where)-3], scope{"-true", ")"})
-	found, err := (&Taker{ws: ws}).survey(ctx, where, nil)
+	// One Exec lists the fork, makes the changes, and gives the Taker its first listing.
+	input, inputEnd := io.Pipe()
+	output, outputDone := piped(func(w io.Writer) error {
+		defer input.Close()
+		return sandbox.Run(ctx, ws, sandbox.Command{Argv: u.command(t), Dir: u.Root, Stdin: input, Stdout: w})
+	})
+	defer outputDone()
+	defer inputEnd.Close()
+	listings := bufio.NewReaderSize(output, 256<<10)
+	found, err := readListing(listings)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("listing the workspace's files: %w", err)
 	}
 	fork := listing{}
 	for name, file := range found {
@@ -63,8 +70,14 @@ func (u *Update) Apply(ctx context.Context, set *tooling.Set, ws sandbox.Workspa
 	_, hadHistory := fork[".git"]
 	outdated := u.outdated(fork)
 	t.listed = listed{began: time.Now(), private: true}
-	sent, err := u.send(ctx, t, leftovers, outdated, !u.SameCommit && hadHistory)
-	if err != nil {
+	sent, unsent := u.send(ctx, set, inputEnd, leftovers, outdated, !u.SameCommit && hadHistory)
+	if inputEnd.Close(); unsent != nil && !errors.Is(unsent, io.ErrClosedPipe) {
+		return nil, nil, unsent
+	}
+	if t.last, err = readListing(listings); err == nil {
+		_, err = io.Copy(io.Discard, listings)
+	}
+	if err = cmp.Or(err, unsent); err != nil {
 		return nil, nil, err
 	}
 
@@ -189,8 +202,26 @@ func (u *Update) leftovers(set *tooling.Set, fork listing) (names []string, err 
 	return names, nil
 }
 
-// send makes the changes and the Taker's first listing in one Exec, and returns the sources that it wrote.
-func (u *Update) send(ctx context.Context, t *Taker, leftovers []string, outdated map[string]bool, history bool) (*sources, error) {
+// command returns the arguments of update.sh.
+func (u *Update) command(t *Taker) []string {
+	after, since := t.checkoutScope(), u.since()
+	// Before the changes, the folders themselves are listed too.
+	before := slices.Concat(scope{u.Root, "-mindepth", "1", "("}, after[4:len(after)-3], scope{"-true", ")"})
+	list := func(where scope) string {
+		return "export PATH=/usr/bin:/bin LC_ALL=C\n" + shell.Line(append([]string{"set", "--"}, where...)...) + listScript
+	}
+	return []string{
+		"/bin/bash", "--norc", "-c", script("update.sh"), "bash",
+		list(before), fmt.Sprintf("%d.%09d", since.Unix(), since.Nanosecond()), sandbox.State, unix(u.Reset), list(after),
+	}
+}
+
+// send writes the input of update.sh, and returns the sources that are in it.
+func (u *Update) send(ctx context.Context, set *tooling.Set, w io.Writer, leftovers []string, outdated map[string]bool, history bool) (*sources, error) {
+	list := strings.Join(append(leftovers, ""), "\x00")
+	if _, err := fmt.Fprintf(w, "%d\n%s", len(list), list); err != nil {
+		return nil, err
+	}
 	source, sourceDone := piped(func(w io.Writer) error {
 		if history {
 			return u.WriteTar(ctx, w)
@@ -202,33 +233,7 @@ func (u *Update) send(ctx context.Context, t *Taker, leftovers []string, outdate
 		return filterArchive(w, source, func(name string) bool { return outdated[name] || history && strings.Contains("/"+name+"/", "/.git/") })
 	})
 	defer chosenDone()
-	var sent *sources
-	var unread error
-	archive, archiveDone := piped(func(w io.Writer) error {
-		sent, unread = hashArchive(t.set, io.TeeReader(chosen, w))
-		return unread
-	})
-	list, since := strings.Join(append(leftovers, ""), "\x00"), u.since()
-	output, outputDone := piped(func(w io.Writer) error {
-		return sandbox.Run(ctx, t.ws, sandbox.Command{
-			Argv: append([]string{
-				"/bin/bash", "--norc", "-c", script("update.sh"), "bash",
-				strconv.Itoa(len(list)), fmt.Sprintf("%d.%09d", since.Unix(), since.Nanosecond()), sandbox.State, unix(u.Reset),
-				"/usr/bin/env", "PATH=/usr/bin:/bin", "LC_ALL=C", "/bin/sh", "-c", listScript, "sh",
-			}, t.checkoutScope()...),
-			Dir: u.Root, Stdin: io.MultiReader(strings.NewReader(list), archive), Stdout: w,
-		})
-	})
-	reader := bufio.NewReaderSize(output, 256<<10)
-	now, err := readListing(reader)
-	if t.last = now; err == nil {
-		_, err = io.Copy(io.Discard, reader)
-	}
-	outputDone()
-	if archiveDone(); unread != nil && (err == nil || !errors.Is(unread, io.ErrClosedPipe)) {
-		err = unread
-	}
-	return sent, err
+	return hashArchive(set, io.TeeReader(chosen, w))
 }
 
 func filterArchive(w io.Writer, r io.Reader, wanted func(name string) bool) error {

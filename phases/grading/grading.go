@@ -177,22 +177,25 @@ func (g *grader) readAll(ctx context.Context, jobs []job) map[*Instance]*subject
 	return subjects
 }
 
-// inSlot calls do once fewer than Parallel runs are going on. A fault in it is that run's alone.
-func (g *grader) inSlot(ctx context.Context, note string, do func() error) (err error) {
+// inSlot calls do once fewer than Parallel runs are going on. It may free its slot before it returns. A fault in it is that run's alone.
+func (g *grader) inSlot(ctx context.Context, note string, do func(free func()) error) (err error) {
 	select {
 	case g.slots <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	g.report(1, Progress{Note: note})
+	free := sync.OnceFunc(func() {
+		g.report(-1, Progress{})
+		<-g.slots
+	})
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("a fault in SAG: %v", fault)
 		}
-		g.report(-1, Progress{})
-		<-g.slots
+		free()
 	}()
-	return do()
+	return do(free)
 }
 
 func (g *grader) report(running int, event Progress) {

@@ -72,8 +72,9 @@ func (g *grader) run(ctx context.Context, s *subject, e *environment, t trial) (
 		if err != nil {
 			return final{err}
 		}
-		return g.inSlot(ctx, "", func() error {
-			record, err := g.test(ctx, s, snapshot, folder, t)
+		return g.inSlot(ctx, "", func(free func()) error {
+			// Removing a fork mostly waits for the disk, so the next patch starts meanwhile.
+			record, err := g.test(ctx, s, snapshot, folder, t, free)
 			if _, refused := errors.AsType[*setup.PatchError](err); refused {
 				return final{err}
 			} else if errors.Is(err, sandbox.ErrNoSnapshot) {
@@ -88,13 +89,13 @@ func (g *grader) run(ctx context.Context, s *subject, e *environment, t trial) (
 	return r, err
 }
 
-func (g *grader) test(ctx context.Context, s *subject, snapshot, folder string, t trial) (record string, err error) {
+func (g *grader) test(ctx context.Context, s *subject, snapshot, folder string, t trial, ended func()) (record string, err error) {
 	config := g.Setup
 	config.LogDir, config.Budgets.WallClock = folder, g.Timeout
 	request := setup.TestRequest{
 		Workspace: snapshot, From: s.location(), Ref: s.commit, Offline: !g.Online, SamePlan: true,
 		Patches: []setup.Patch{{Name: "model_patch", Diff: []byte(t.patch)}, {Name: "test_patch", Diff: []byte(s.TestPatch), Trusted: true}},
-		Files:   s.given, Labels: map[string]string{LabelInstance: s.ID},
+		Files:   s.given, Labels: map[string]string{LabelInstance: s.ID}, Ended: ended,
 	}
 	// Test applies the patches before it writes the labels.
 	var ignored []string

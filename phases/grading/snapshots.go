@@ -44,7 +44,7 @@ func (g *grader) snapshot(ctx context.Context, s *subject, e *environment, lost 
 	defer kept.Unlock()
 	if kept.problem == nil && (kept.record == "" || kept.record == lost) {
 		kept.problem = retry(ctx, func() error {
-			return g.inSlot(ctx, fmt.Sprintf("Setting up %s at %.12s", s.title(), e.commit), func() (err error) {
+			return g.inSlot(ctx, fmt.Sprintf("Setting up %s at %.12s", s.title(), e.commit), func(func()) (err error) {
 				kept.record, err = g.setUp(ctx, s, e)
 				return err
 			})

@@ -45,6 +45,8 @@ type Session struct {
 	// fork is set if the workspaces are forks of a snapshot, and discardFork closes and removes ws then.
 	fork        *phases.Fork
 	discardFork func() error
+	// ended is TestRequest.Ended.
+	ended func()
 
 	// name is that of the first workspace, after which those of further parts are named.
 	name string
@@ -294,6 +296,9 @@ func (s *Session) finish(ctx context.Context, cause error) (resultcard.Card, err
 	card, err := s.Run.Finish(ctx, cause)
 	if err == nil {
 		err = afterSeal(card)
+	}
+	if s.ended != nil {
+		s.ended()
 	}
 	s.leaveReport(ctx, card)
 	return card, errors.Join(err, s.leave(ctx, s.Evidence()), s.release(ctx))

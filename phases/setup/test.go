@@ -42,6 +42,8 @@ type TestRequest struct {
 	Offline bool
 	// Labels are kept in the record.
 	Labels map[string]string
+	// Ended, if set, is called when the tests have ended and the record is sealed, before the last fork is removed.
+	Ended func()
 }
 
 // A Patch is a unified diff, as git or diff writes it. A blank one changes nothing.
@@ -73,6 +75,7 @@ func Test(ctx context.Context, config Config, request TestRequest) (TestResult, 
 	if err != nil {
 		return TestResult{}, err
 	}
+	s.ended = request.Ended
 	card, err := s.Drive(ctx)
 	tests, unread := card.Assessment.EachTest(s.Blobs())
 	return TestResult{card, tests}, errors.Join(err, unread)

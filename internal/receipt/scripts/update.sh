@@ -1,12 +1,14 @@
-# Brings a fork's checkout, the current folder, up to date. Standard input has the names to delete, and then an archive.
-# Arguments: the length of those names, since when the steps ran that will run again, SAG's folder, the ecosystems' script,
-# and a command that has the standard output to itself, and runs last.
+# Brings a fork's checkout, the current folder, up to date. Standard input has a line with the length of the names
+# to delete, those names, and an archive. Arguments: a script that runs first, since when the steps ran that will run again,
+# SAG's folder, the ecosystems' script, and one that runs last. The first and the last have the standard output to themselves.
+(eval "$1") </dev/null || exit
 set -e -o pipefail
 shopt -s nullglob
 exec 3>&1 >&2
 export since=$2
 remove='rm -rf -- "$@" 2>/dev/null || { chmod -R u+rwX -- "$@" 2>/dev/null; rm -rf -- "$@"; }'
-head -c "$1" | xargs -0 -r sh -c "$remove" sh
+read -r length
+head -c "$length" | xargs -0 -r sh -c "$remove" sh
 # Build tools go by the time of a file, so it must be later than that of their output.
 tar -x -m --no-same-owner
 cat >/dev/null
@@ -21,4 +23,5 @@ sh -c "$remove" sh "${new[@]}"
 
 set +e +o pipefail
 (eval "$4") 3>&-
-exec "${@:5}" >&3 3>&-
+exec >&3 3>&-
+eval "$5"
