@@ -52,10 +52,12 @@ func compareTest(b *testing.B, driver, project, file string) {
 	check(err)
 	original, err := os.ReadFile(filepath.Join(project, file))
 	check(err)
+	content := string(original)
 	comment := map[bool]string{true: "#", false: "//"}[filepath.Ext(file) == ".py"]
 	var whole, alone time.Duration
 	for b.Loop() {
-		content := fmt.Sprintln(comment, time.Now().UnixNano()) + string(original)
+		// Each edit moves the lines, or Gradle would find the same classes as before and run no test.
+		content = fmt.Sprintln(comment, time.Now().UnixNano()) + content
 		write(b, project, file, content)
 		began := time.Now()
 		launch(b, env, "test", snapshot.Workspace).card(b, ci.Success)

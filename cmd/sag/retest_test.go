@@ -193,6 +193,9 @@ func TestAForkAgreesWithACleanRun(t *testing.T) {
 			if skipped := card.Assessment.Steps[0].Receipt.Reused; skipped != (l.skips || name == "tox") {
 				t.Errorf("the first step was skipped: %t", skipped)
 			}
+			if said := string(outputsOf(t, card.Record)); name == "gradle" && !strings.Contains(said, ":compileTestJava UP-TO-DATE") {
+				t.Errorf("the tests were compiled again:\n%s", said)
+			}
 
 			for round := range *editRounds {
 				m := model{maps.Clone(base.values), maps.Clone(base.tested)}

@@ -184,7 +184,8 @@ func (u *Update) leftovers(set *tooling.Set, fork listing) (names []string, err 
 		case slices.Contains(set.Files.Skipped, path.Base(name)):
 			return set.IsInstalled("/"+name+"/") || u.Outputs.Match(name+"/") && holdsSources(path.Dir(name))
 		}
-		return !filled[name] && file.mtime < since // such as that of a submodule which could not be fetched
+		// An empty folder may be that of a submodule which could not be fetched, or an output whose loss makes a tool build all again.
+		return !filled[name] && (file.mtime < since || u.Outputs.Match(name+"/"))
 	}
 	needed := map[string]bool{".": true}
 	for name, file := range fork {
