@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -20,6 +21,8 @@ import (
 var edited = [][2]string{
 	{"tide", "src/main/java/example/tide/Tide.java"}, {"ripple", "src/main/java/example/ripple/Wave.java"},
 	{"shoal", "src/shoal/__init__.py"}, {"beacon", "beacon.js"}, {"current", "current.go"}, {"keel", "src/lib.rs"},
+	{"anchor", "scope.h"}, {"lagoon", "lagoon.py"}, {"inlet", "inlet.py"}, {"buoy", "buoy.ts"}, {"dune", "dune.ts"}, {"tack", "tack.test.js"},
+	{"coral", "lib/coral.rb"}, {"pier", "pier.php"}, {"swell", "src/test/java/SwellTest.java"},
 }
 
 // BenchmarkTest sets `sag test` after an edit of one line against the bare commands that it makes necessary, which
@@ -53,11 +56,11 @@ func compareTest(b *testing.B, driver, project, file string) {
 	original, err := os.ReadFile(filepath.Join(project, file))
 	check(err)
 	content := string(original)
-	comment := map[bool]string{true: "#", false: "//"}[filepath.Ext(file) == ".py"]
+	comment := cmp.Or(map[string]string{".py": "# %d\n", ".rb": "# %d\n", ".php": "<?php // %d ?>\n"}[filepath.Ext(file)], "// %d\n")
 	var whole, alone time.Duration
 	for b.Loop() {
 		// Each edit moves the lines, or Gradle would find the same classes as before and run no test.
-		content = fmt.Sprintln(comment, time.Now().UnixNano()) + content
+		content = fmt.Sprintf(comment, time.Now().UnixNano()) + content
 		write(b, project, file, content)
 		began := time.Now()
 		launch(b, env, "test", snapshot.Workspace).card(b, ci.Success)

@@ -72,6 +72,14 @@ func javaLayout(sample, manifest string) layout {
 	}
 }
 
+// inConda runs a Python layout's steps in an environment that an action makes from a file.
+func inConda(l layout, action, file, content string) layout {
+	const workflow = ".github/workflows/ci.yml"
+	l.files[workflow] = strings.Replace(l.files[workflow], "{uses: actions/setup-python@v5, with: {python-version: '3.12'}}", action, 1)
+	l.files[file] = content
+	return l
+}
+
 const (
 	setuptools = "[build-system]\nrequires = ['setuptools']\nbuild-backend = 'setuptools.build_meta'"
 	flit       = "[build-system]\nrequires = ['flit_core']\nbuild-backend = 'flit_core.buildapi'"
@@ -84,8 +92,26 @@ var layouts = map[string]layout{
 	"wheel":    pythonLayout(flit, "pip wheel -w dist . && pip install dist/*.whl", unittests),
 	"uv":       pythonLayout(flit, "uv sync --no-editable", "uv run --no-sync "+unittests),
 	"tox":      pythonLayout(flit, "pip install tox", "tox -e py"),
-	"maven":    javaLayout("tide", "pom.xml"),
-	"gradle":   javaLayout("ripple", "build.gradle"),
+	"conda": inConda(pythonLayout(flit, "pip install -e .", unittests), "{uses: mamba-org/setup-micromamba@v2, with: {environment-file: environment.yml}}",
+		"environment.yml", "channels: [conda-forge]\ndependencies: [python=3.12, pip]\n"),
+	"pixi": inConda(pythonLayout(flit, "pixi install", "pixi run "+unittests), "{uses: prefix-dev/setup-pixi@v0.9.0}", "pixi.toml",
+		"[workspace]\nchannels = ['conda-forge']\nplatforms = ['linux-64']\nconda-pypi-map = {}\n[dependencies]\npython = '3.12.*'\n[pypi-dependencies]\ngauge = {path = '.'}\n"),
+	"cmake": {
+		files: map[string]string{"CMakeLists.txt": `cmake_minimum_required(VERSION 3.16)
+project(gauge C)
+enable_testing()
+file(GLOB tests tests/*.c)
+foreach(test ${tests})
+  get_filename_component(name ${test} NAME_WE)
+  add_executable(${name} ${test})
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
+`},
+		module: [2]string{"NAME.h", "int value = VALUE;\n"},
+		test:   [2]string{"tests/of_NAME.c", "#if __has_include(\"../NAME.h\")\n#include \"../NAME.h\"\n#else\nint value;\n#endif\nint main(void) { return value != 1; }\n"},
+	},
+	"maven":  javaLayout("tide", "pom.xml"),
+	"gradle": javaLayout("ripple", "build.gradle"),
 	"node": {
 		skips:  true,
 		files:  map[string]string{"package.json": `{"name": "gauge", "engines": {"node": "22"}, "scripts": {"build": "mkdir dist && cp src/* dist", "test": "node --test"}}`},
@@ -184,10 +210,10 @@ func TestAForkAgreesWithACleanRun(t *testing.T) {
 			m.edit(1, "b")
 			l.lay(t, dir, m)
 			i := slices.IndexFunc(snapshot.Red, func(o ledger.Outcome) bool { return !o.NotATest })
-			// The red test stopped Maven before it had downloaded the plug-in that packs the jar.
-			offline := fmt.Sprint("--offline=", name != "maven")
+			// The red test stopped Maven before it had downloaded the plug-in that packs the jar. pixi builds nothing offline.
+			offline := fmt.Sprint("--offline=", name != "maven" && name != "pixi")
 			card, statuses := launch(t, env, "test", snapshot.Record, offline, "--select", snapshot.Red[i].ID()).ended(t)
-			if card.Verdict != ci.Success || len(card.Change.NewlyGreen) != 1 || len(card.Change.Gone) > 0 || name != "rust" && len(statuses) > 1 {
+			if card.Verdict != ci.Success || len(card.Change.NewlyGreen) != 1 || len(card.Change.Gone) > 0 || !slices.Contains([]string{"rust", "cmake"}, name) && len(statuses) > 1 {
 				t.Errorf("a fix of %s gives %s, %q, %v", snapshot.Red[i].ID(), card.Verdict, card.Blockers, statuses)
 			}
 			if skipped := card.Assessment.Steps[0].Receipt.Reused; skipped != (l.skips || name == "tox") {

@@ -80,7 +80,7 @@ func (c *Case) Decide() Decision {
 		Runs: func(runner string) bool { return slices.Contains(runners, runner) },
 	}
 	for _, output := range c.Set.Reuse.Outputs {
-		if (output.Runner == "" || rerun.Runs(output.Runner)) && (!output.UnlessDeleted || len(c.Change.Deleted) == 0) {
+		if (output.Runner == "" || rerun.Runs(output.Runner)) && (output.Unless == nil || !output.Unless(rerun)) {
 			d.Outputs = d.Outputs.Or(output.Paths)
 		}
 	}

@@ -45,8 +45,8 @@ type Output struct {
 	Runner string
 	// Paths matches paths relative to the checkout. That of a folder in Files.Skipped ends in a slash.
 	Paths Pattern
-	// UnlessDeleted is set if they may outlive the source that they were made from.
-	UnlessDeleted bool
+	// Unless, if set, reports whether they could be wrong this time, as when they would outlive their source.
+	Unless func(Rerun) bool
 }
 
 // An Effect is what a change of the sources means for a command that has run before.

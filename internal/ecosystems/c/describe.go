@@ -40,6 +40,7 @@ func (Ecosystem) Describe() tooling.Description {
 				"CC": `gcc|clang`, "CXX": `(?:g|clang)\+\+`,
 			},
 		},
+		Reuse:      reuse,
 		Instrument: []func(*tooling.Launch){instrument},
 		Errors: []tooling.ErrorLine{
 			{Hint: "CMake Error", Pattern: `^CMake Error`, Follows: 2},

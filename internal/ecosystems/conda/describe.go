@@ -12,6 +12,8 @@ import (
 // root is the base environment, and holds the others.
 const root = sandbox.Home + "/.conda"
 
+const managers = `(?:conda|mamba|micromamba)`
+
 //go:embed activate.sh
 var prepareHome string
 
@@ -47,7 +49,6 @@ func manager(name string, specs []string, programs ...string) tooling.Toolchain 
 
 // Describe implements [tooling.Describer].
 func (Ecosystem) Describe() tooling.Description {
-	const managers = `(?:conda|mamba|micromamba)`
 	return tooling.Description{
 		Toolchains: []tooling.Toolchain{conda, micromamba, pixi},
 		Launchers: []tooling.Launcher{
@@ -76,7 +77,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Names: "mamba-org/setup-micromamba mamba-org/provision-with-micromamba", Toolchain: "micromamba", Script: setupMicromamba},
 			{Names: "prefix-dev/setup-pixi", Toolchain: "pixi", Script: setupPixi, Cwd: "inputs.working-directory"},
 		},
-		Reuse:      tooling.Reuse{Dependencies: `(?:^|/)[^/]*env[^/]*\.ya?ml$`},
+		Reuse:      reuse,
 		Prefetches: []tooling.Prefetch{{Toolchain: "pixi", Files: []string{"pixi.lock", "pixi.toml", "pyproject.toml"}, Command: "pixi install --frozen || true"}},
 	}
 }

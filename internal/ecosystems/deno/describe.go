@@ -49,6 +49,7 @@ func (Ecosystem) Describe() tooling.Description {
 			{Purpose: tooling.Builds, Starts: `deno (?:compile|bundle)`},
 		},
 		Plain:     tooling.Plain{Commands: `deno install`, Unsafe: `^deno .*(?:--eval|--preload|--update| -u\b)`},
+		Reuse:     tooling.Reuse{Unaffected: `deno (?:install|i|ci)(?: --frozen\S*)?`},
 		Files:     tooling.Files{Installed: `\.cache/deno`, Locks: []string{"deno.lock"}},
 		Variables: tooling.Variables{Certificates: []string{"DENO_CERT"}, Mirrors: `JSR_URL`},
 		Instrument: []func(*tooling.Launch){func(l *tooling.Launch) {

@@ -11,7 +11,7 @@ import (
 )
 
 var reuse = tooling.Reuse{
-	Dependencies: `(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|\.pnpmfile\.cjs|\.yarn/.+|patches/[^/]+\.patch|[^/]+\.prisma)$`,
+	Dependencies: `(?:^|/)(?:\.npmrc|\.yarnrc(?:\.yml)?|\.pnpmfile\.cjs|\.?bunfig\.toml|\.yarn/.+|patches/[^/]+\.patch|[^/]+\.prisma)$`,
 	Unaffected:   `(?:npm|pnpm|yarn) config .*`,
 	Effects:      []func(tooling.Command, tooling.Change) (tooling.Effect, bool){effect},
 	Outputs:      []tooling.Output{{Paths: `(?:^|/)(?:\.pnp\.[\w.]+$|\.yarn/)`}},
@@ -43,7 +43,7 @@ func selectTests(tests []tooling.Selected) map[string]string {
 }
 
 const (
-	install tooling.Pattern = `^(?:(?:npm|pnpm|yarn) (?:-\S+ )*(?:ci|i|install|clean-install|add)(?: |$)|yarn(?: -\S+)*$)`
+	install tooling.Pattern = `^(?:(?:npm|pnpm|yarn|bun) (?:-\S+ )*(?:ci|i|install|clean-install|add)(?: |$)|yarn(?: -\S+)*$)`
 	// namesFiles matches an installer's call that names a package of the checkout, or that works in another folder.
 	namesFiles tooling.Pattern = ` [./~]|file:|\.tgz|\$| (?:--prefix|--cwd|--dir|-C)[ =]`
 	// readsNoSource matches the scripts that only install git's hooks, choose the installer or patch packages.

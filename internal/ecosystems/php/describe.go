@@ -81,6 +81,7 @@ func (Ecosystem) Describe() tooling.Description {
 		Files: tooling.Files{
 			Code: []string{".php", ".phar", ".phpt"}, Installed: `\.composer`, Generated: `vendor|\.phpunit\.cache`, Harmless: `(?:^|/)\.phpunit\.result\.cache$`, Locks: []string{"composer.lock"},
 		},
+		Reuse:     reuse,
 		Variables: tooling.Variables{Certificates: []string{"COMPOSER_CAFILE"}},
 		Instrument: []func(*tooling.Launch){func(l *tooling.Launch) {
 			if l.HasSource(".php") {

@@ -126,7 +126,7 @@ func (Ecosystem) Describe() tooling.Description {
 			Names: "ruby/setup-ruby actions/setup-ruby", Toolchain: "ruby", Cwd: "inputs.working-directory", Run: `inputs.bundler-cache == 'true' && 'bundle install'`,
 		}},
 		Cells:      tooling.Cells{Subset: `^rspec (?:.* )?(?:-t|--tag|-e|--example)(?: |=|$)`, Task: `^(?:test|spec):(?:system|integration|features)$`, Variant: `^(?:jruby|truffleruby|(?:ruby-)?head$)`},
-		Reuse:      tooling.Reuse{Dependencies: `\.gemspec$|(?:^|/)gemfiles/`},
+		Reuse:      reuse,
 		Prefetches: []tooling.Prefetch{{Toolchain: "ruby", Files: []string{"Gemfile", "Gemfile.lock", ".ruby-version"}, Command: "bundle install || true"}},
 		Extras: []tooling.Extra{
 			{Purpose: tooling.Installs, File: "Gemfile", Shows: `(?m)^\s*gem`, Command: "bundle install"},
