@@ -34,9 +34,10 @@ var (
 // that it is red if the module is gone, and wants 1. In the templates NAME is the module's, and VALUE its number.
 type layout struct {
 	// sample, if set, gives the manifests.
-	sample, manifest string
-	files            map[string]string
-	module, test     [2]string
+	sample       string
+	manifests    []string
+	files        map[string]string
+	module, test [2]string
 	// skips is set if an edit of a module leaves a step that need not run.
 	skips bool
 }
@@ -63,9 +64,9 @@ class Test(unittest.TestCase):
 	}
 }
 
-func javaLayout(sample, manifest string) layout {
+func javaLayout(sample string, manifests ...string) layout {
 	return layout{
-		sample: sample, manifest: manifest,
+		sample: sample, manifests: manifests,
 		module: [2]string{"src/main/java/MNAME.java", "public class MNAME { public static int value = VALUE; }\n"},
 		test: [2]string{"src/test/java/MNAMETest.java",
 			`public class MNAMETest { @org.junit.Test public void value() throws Exception { org.junit.Assert.assertEquals(1, Class.forName("MNAME").getField("value").get(null)); } }`},
@@ -112,6 +113,7 @@ endforeach()
 	},
 	"maven":  javaLayout("tide", "pom.xml"),
 	"gradle": javaLayout("ripple", "build.gradle"),
+	"sbt":    javaLayout("swell", "build.sbt", "project/build.properties"),
 	"node": {
 		skips:  true,
 		files:  map[string]string{"package.json": `{"name": "gauge", "engines": {"node": "22"}, "scripts": {"build": "mkdir dist && cp src/* dist", "test": "node --test"}}`},
@@ -119,13 +121,13 @@ endforeach()
 		test:   [2]string{"test/NAME.test.js", `require("node:test")("NAME", () => require("assert").equal(require("../dist/NAME.js"), 1));`},
 	},
 	"go": {
-		sample: "current", manifest: "go.mod",
+		sample: "current", manifests: []string{"go.mod"},
 		module: [2]string{"NAME.go", "package gauge\n\nfunc init() { values[\"NAME\"] = VALUE }\n"},
 		files:  map[string]string{"gauge.go": "package gauge\n\nvar values = map[string]int{}\n"},
 		test:   [2]string{"NAME_test.go", "package gauge\n\nimport \"testing\"\n\nfunc Test_NAME(t *testing.T) {\n\tif values[\"NAME\"] != 1 {\n\t\tt.Fail()\n\t}\n}\n"},
 	},
 	"rust": {
-		sample: "keel", manifest: "Cargo.toml",
+		sample: "keel", manifests: []string{"Cargo.toml"},
 		module: [2]string{"src/bin/NAME.rs", `fn main() { print!("VALUE") }`},
 		files:  map[string]string{"src/lib.rs": ""},
 		test:   [2]string{"tests/of_NAME.rs", `#[test] fn value() { assert_eq!(std::process::Command::new("target/debug/NAME").output().unwrap().stdout, b"1"); }`},
@@ -142,10 +144,10 @@ func (l layout) lay(t *testing.T, dir string, m model) {
 	if err := os.RemoveAll(dir); err != nil {
 		t.Fatal(err)
 	}
-	if l.sample != "" {
-		manifest, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "samples", l.sample, l.manifest))
+	for _, name := range l.manifests {
+		manifest, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "samples", l.sample, name))
 		testenv.Need(t, err)
-		write(t, dir, l.manifest, string(manifest))
+		write(t, dir, name, string(manifest))
 	}
 	for name, content := range l.files {
 		write(t, dir, name, content)
@@ -213,7 +215,7 @@ func TestAForkAgreesWithACleanRun(t *testing.T) {
 			// The red test stopped Maven before it had downloaded the plug-in that packs the jar. pixi builds nothing offline.
 			offline := fmt.Sprint("--offline=", name != "maven" && name != "pixi")
 			card, statuses := launch(t, env, "test", snapshot.Record, offline, "--select", snapshot.Red[i].ID()).ended(t)
-			if card.Verdict != ci.Success || len(card.Change.NewlyGreen) != 1 || len(card.Change.Gone) > 0 || !slices.Contains([]string{"rust", "cmake"}, name) && len(statuses) > 1 {
+			if card.Verdict != ci.Success || len(card.Change.NewlyGreen) != 1 || len(card.Change.Gone) > 0 || !slices.Contains([]string{"rust", "cmake", "sbt"}, name) && len(statuses) > 1 {
 				t.Errorf("a fix of %s gives %s, %q, %v", snapshot.Red[i].ID(), card.Verdict, card.Blockers, statuses)
 			}
 			if skipped := card.Assessment.Steps[0].Receipt.Reused; skipped != (l.skips || name == "tox") {

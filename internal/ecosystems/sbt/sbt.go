@@ -100,6 +100,7 @@ func (Ecosystem) Describe() tooling.Description {
 			},
 		}},
 		Plain:     tooling.Plain{Unsafe: `^sbt.* (?:set|eval|run\w*|session|apply|console|alias)\b`},
+		Reuse:     reuse,
 		Files:     tooling.Files{Code: []string{".sbt", ".sc", ".tasty"}, Installed: `\.cache/coursier|\.ivy2|\.sbt/boot`},
 		Variables: tooling.Variables{Harmless: map[string]tooling.Pattern{"SBT_OPTS": jvm.Options}, Mirrors: `COURSIER_REPOSITORIES`},
 		Errors:    []tooling.ErrorLine{{Hint: "[error] ", Pattern: `^\[error\] (?:-- |\S+\.(?:scala|sbt|java):\d+)`, Follows: 1}, {Rank: 2, Hint: "[error] ", Pattern: `^\[error\] +\S`}},
