@@ -148,6 +148,7 @@ func BenchmarkCommand(b *testing.B) {
 }
 
 // BenchmarkLargeLedger sets `sag result` on a ledger of 100 MB against jq, which only parses it or also prints it.
+// It also measures the whole trajectory of that ledger.
 func BenchmarkLargeLedger(b *testing.B) {
 	r := recordtest.Begin(b, b.TempDir(), "run", "tide")
 	for r.Size < 100e6 {
@@ -167,4 +168,14 @@ func BenchmarkLargeLedger(b *testing.B) {
 	p := launch(b, env, "result", dir)
 	b.ReportMetric(float64(p.peakMemory())/1e6, "peak-MB")
 	p.card(b, ci.Partial)
+
+	began := time.Now()
+	p = &process{Cmd: exec.Command("sag", "trajectory", dir, "--detail", "full", "--format", "json")}
+	p.Env, p.Stderr = env, &p.stderr
+	testenv.Need(b, p.Start())
+	b.ReportMetric(float64(p.peakMemory())/1e6, "trajectory-MB")
+	if err := p.Wait(); err != nil {
+		b.Fatalf("%v: %s", err, &p.stderr)
+	}
+	b.ReportMetric(time.Since(began).Seconds(), "trajectory-s")
 }
