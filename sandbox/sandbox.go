@@ -38,6 +38,9 @@ const (
 // ErrNotFound is wrapped by errors about a workspace that does not exist.
 var ErrNotFound = errors.New("no such workspace")
 
+// ErrNoImage is wrapped by StartService when it has started nothing, because the service's image cannot be had.
+var ErrNoImage = errors.New("its image is not available")
+
 // ErrExists is wrapped by Create when the name is taken.
 var ErrExists = errors.New("the workspace's name is taken")
 

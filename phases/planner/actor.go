@@ -155,7 +155,7 @@ func (a Actor) examine(e *ci.Evidence, top ecosystem.Project, step ci.StepResult
 	missing := slices.IndexFunc(lacks, func(l ci.Lack) bool { return l.Problem != "" })
 	switch at := max(outside, 0); {
 	case missing >= 0 && outside < 0:
-		found.cause, found.advice = step.Problem+" SAG could not provide "+lacks[missing].String()+": "+lacks[missing].Problem+".", "Provide it, or use a sandbox that can (--sandbox docker)."
+		found.cause, found.advice = step.Problem+" SAG could not provide "+lacks[missing].String()+": "+lacks[missing].Problem+".", "Remove that cause, and run again. `sag doctor` checks the sandbox and the package sources."
 	case len(sightings) > 0 && !judged:
 		found.cause, found.advice = sightings[at].Cause+".", sightings[at].Next
 	case len(sightings) > 0:

@@ -19,6 +19,7 @@ import (
 	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/sag/sag/ledger"
+	"github.com/sag/sag/sandbox"
 	"github.com/sag/sag/sandbox/internal/guest"
 	"github.com/sag/sag/sandbox/internal/rules"
 )
@@ -62,7 +63,7 @@ func (w *workspace) startService(ctx context.Context, service ledger.Service) er
 	same := err == nil && old.Config.Labels[labelRecipe] == recipe && old.HostConfig.NetworkMode.IsContainer()
 	image, err := w.pull(ctx, service.Image)
 	if err != nil {
-		return err
+		return cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", sandbox.ErrNoImage, err))
 	}
 	if service.Port == 0 && image.Config != nil { // the lowest that the image declares
 		for exposed := range image.Config.ExposedPorts {

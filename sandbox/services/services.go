@@ -1,6 +1,6 @@
 // Package services runs databases and their kin for a workspace, on every driver.
 //
-// A service is a container where the driver can run one. Otherwise the servers of the common official
+// A service is a container where the driver can run one, and has its image. Otherwise the servers of the common official
 // images come from conda-forge, and run as unprivileged processes inside the workspace, with their
 // images' variables, arguments and init scripts. Such a process ends when the Workspace value that
 // started it is closed. Its data lies in [Folder], so a copy of the workspace has a copy of the data.
@@ -106,13 +106,22 @@ func (h Host) Start(ctx context.Context, service ledger.Service) (Started, error
 		return Started{}, err
 	}
 	running, wasProcess := processes[service.Name]
-	if p, err := asProcess(service, h.Allowed); err == nil && (!container || wasProcess) {
+	p, noProcess := asProcess(service, h.Allowed)
+	if noProcess == nil && (!container || wasProcess) {
 		return h.startProcess(ctx, p, running)
 	}
 	image, _ := images.Find(service.Image)
 	service.Port = cmp.Or(service.Port, image.Port)
+	if err = h.startContainer(ctx, engine, service); errors.Is(err, sandbox.ErrNoImage) && noProcess == nil {
+		started, unstarted := h.startProcess(ctx, p, false)
+		if unstarted != nil {
+			return Started{}, fmt.Errorf("%w; without its image: %w", err, unstarted)
+		}
+		started.StandIn = strings.TrimSuffix(service.Image+" could not be pulled, so it ran as a process; "+started.StandIn, "; ")
+		return started, nil
+	}
 	// A container's aliases lead to its port of localhost.
-	return Started{}, errors.Join(h.startContainer(ctx, engine, service), h.addNames(ctx, localhost, service.Aliases))
+	return Started{}, errors.Join(err, h.addNames(ctx, localhost, service.Aliases))
 }
 
 // checkNames refuses the name of a host that the user's settings give the workspace. The commands that

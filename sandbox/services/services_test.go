@@ -194,6 +194,29 @@ func TestAServiceWithMountsIsAProcessOnDockerToo(t *testing.T) {
 	}
 }
 
+// noImages is an engine whose registry does not answer.
+type noImages struct {
+	sandbox.Workspace
+	sandbox.ServiceHost
+}
+
+func (noImages) StartService(context.Context, ledger.Service) error { return sandbox.ErrNoImage }
+
+func TestAServiceWhoseImageCannotBePulledIsAProcess(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, nil)
+	l.Workspace, l.Allowed = noImages{Workspace: l.Workspace}, []string{"redis", "other"}
+	if got := l.start(ledger.Service{Name: "cache", Image: "redis:7"}); got.StandIn != "redis:7 could not be pulled, so it ran as a process" {
+		t.Errorf("started %+v", got)
+	}
+	if got := l.run("bash", services.ExecScript("cache"), "redis-cli", "ping"); got != "PONG" {
+		t.Errorf("the client printed %q", got)
+	}
+	if _, err := l.Start(t.Context(), ledger.Service{Name: "other", Image: "other"}); !errors.Is(err, sandbox.ErrNoImage) {
+		t.Errorf("an image that SAG does not know: %v", err)
+	}
+}
+
 func TestMySQL(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, vars{"init.sql": "create table tides as select 7 as cm;"}, "pymysql")
